@@ -1,0 +1,110 @@
+#include "base/json.hpp"
+
+#include <algorithm>
+
+#include <boost/json/parser.hpp>
+#include <boost/json/serialize.hpp>
+#include <fmt/format.h>
+
+#include "base/limits.hpp"
+#include "base/text.hpp"
+
+namespace drover::json {
+
+Result<Value> parse(std::string_view source) {
+  boost::json::parse_options options;
+  options.max_depth = limits::nesting_depth;
+  boost::json::parser parser({}, options);
+  boost::json::error_code error;
+  const auto used = parser.write(source.data(), source.size(), error);
+  if (!error) return parser.release();
+  const auto before = source.substr(0, used);
+  const auto reason = error == boost::json::error::too_deep
+                          ? fmt::format("nested deeper than the limit of {} levels", limits::nesting_depth)
+                          : error.message();
+  return bad_input(fmt::format("line {}, column {}: not valid JSON ({})", std::ranges::count(before, '\n') + 1,
+                               before.size() - before.rfind('\n'), reason));
+}
+
+Result<Object> parse_object(std::string_view source) {
+  auto value = parse(source);
+  if (!value) return fail(value);
+  if (!value->is_object()) return bad_input("expected a JSON object, in braces");
+  return std::move(value->get_object());
+}
+
+std::string dump(const Value& value) {
+  return text::valid_utf8(boost::json::serialize(value));
+}
+
+std::string string_at(const Object& object, std::string_view key) {
+  const auto* value = object.if_contains(key);
+  return value != nullptr && value->is_string() ? std::string(value->get_string()) : std::string();
+}
+
+std::int64_t integer_at(const Object& object, std::string_view key, std::int64_t fallback) {
+  const auto* value = object.if_contains(key);
+  if (value == nullptr) return fallback;
+  boost::json::error_code error;
+  const auto number = value->to_number<std::int64_t>(error);
+  return error ? fallback : number;
+}
+
+std::uint64_t count_at(const Object& object, std::string_view key) {
+  return static_cast<std::uint64_t>(std::max<std::int64_t>(integer_at(object, key), 0));
+}
+
+bool bool_at(const Object& object, std::string_view key, bool fallback) {
+  const auto* value = object.if_contains(key);
+  return value != nullptr && value->is_bool() ? value->get_bool() : fallback;
+}
+
+TimePoint time_at(const Object& object, std::string_view key) {
+  return parse_time(string_at(object, key)).value_or(TimePoint());
+}
+
+const Object& object_at(const Object& object, std::string_view key) {
+  static const Object none;
+  const auto* value = object.if_contains(key);
+  return value != nullptr && value->is_object() ? value->get_object() : none;
+}
+
+const Array& array_at(const Object& object, std::string_view key) {
+  static const Array none;
+  const auto* value = object.if_contains(key);
+  return value != nullptr && value->is_array() ? value->get_array() : none;
+}
+
+std::vector<std::string> strings_at(const Object& object, std::string_view key) {
+  std::vector<std::string> strings;
+  for (const auto& item : array_at(object, key)) {
+    if (item.is_string()) strings.emplace_back(item.get_string());
+  }
+  return strings;
+}
+
+std::map<std::string, std::string> string_map_at(const Object& object, std::string_view key) {
+  std::map<std::string, std::string> strings;
+  for (const auto& entry : object_at(object, key)) {
+    if (entry.value().is_string()) strings.emplace(entry.key(), entry.value().get_string());
+  }
+  return strings;
+}
+
+Array from_strings(const std::vector<std::string>& strings) {
+  Array array;
+  for (const auto& string : strings) array.emplace_back(string);
+  return array;
+}
+
+Object from_string_map(const std::map<std::string, std::string>& strings) {
+  Object object;
+  for (const auto& [key, string] : strings) object[key] = string;
+  return object;
+}
+
+Value string_or_null(std::string_view value) {
+  return value.empty() ? Value() : Value(value);
+}
+
+}  // namespace drover::json

@@ -1,0 +1,14 @@
+sources = files(
+  'asio.cpp',
+  'crypto.cpp',
+  'files.cpp',
+  'json.cpp',
+  'redact.cpp',
+  'result.cpp',
+  'task.cpp',
+  'text.cpp',
+  'time.cpp',
+  'yaml.cpp',
+)
+sources += configure_file(input: 'version.cpp.in', output: 'version.cpp',
+  configuration: {'VERSION': meson.project_version()})

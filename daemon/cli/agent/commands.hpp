@@ -1,0 +1,6 @@
+// The commands of drover. Each is declared in the file of its name.
+#pragma once
+
+#include "cli/common/command.hpp"
+
+namespace drover::cli {}  // namespace drover::cli

@@ -1,0 +1,115 @@
+#include "cli/common/command.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <span>
+
+#include <CLI/CLI.hpp>
+#include <fmt/format.h>
+
+#include "base/version.hpp"
+#include "cli/common/output.hpp"
+
+namespace drover::cli {
+namespace {
+
+// The commands given so far, such as "drover-hub token".
+std::string command_path(const CLI::App& app) {
+  const auto given = app.get_subcommands();
+  return given.empty() ? app.get_name() : app.get_name() + " " + command_path(*given.front());
+}
+
+Result<Exit> parse_and_run(CLI::App& app, const Action& chosen, int argc, char** argv) {
+  const auto see_help = [&] { return fmt::format("See: {} --help", command_path(app)); };
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help_or_version) {
+    app.exit(help_or_version);
+    return Exit::fine;
+  } catch (const CLI::ParseError& error) {
+    return bad_input(error.what(), see_help());
+  }
+  if (!chosen) return bad_input("a command is needed", see_help());
+  try {
+    return chosen();
+  } catch (const std::exception& error) {
+    return fail(fmt::format("unexpected error: {}", error.what()));
+  }
+}
+
+}  // namespace
+
+Command Command::subcommand(const std::string& name, const std::string& help) {
+  app_->require_subcommand(0, 1);
+  return {*app_->add_subcommand(name, help), *chosen_};
+}
+
+void Command::alias(const std::string& name) {
+  app_->alias(name);
+}
+
+void Command::footer(const std::string& text) {
+  app_->footer(text);
+}
+
+void Command::flag(const std::string& names, bool& target, const std::string& help) {
+  app_->add_flag(names, target, help);
+}
+
+void Command::option(const std::string& names, std::string& target, const std::string& help) {
+  auto* option = app_->add_option(names, target, help)->capture_default_str();
+  if (option->nonpositional()) option->take_last();
+}
+
+void Command::option(const std::string& names, int& target, const std::string& help) {
+  app_->add_option(names, target, help)->capture_default_str()->take_last();
+}
+
+void Command::option(const std::string& names, Duration& target, const std::string& help) {
+  const auto read = [&target, names](const std::string& value) {
+    const auto duration = parse_duration(value);
+    if (!duration) throw CLI::ValidationError(names, duration.error().message + ". " + duration.error().remedy);
+    target = *duration;
+  };
+  auto* option = app_->add_option_function<std::string>(names, read, help)->type_name("DURATION")->take_last();
+  if (target > 0ms) option->default_str(format_duration(target));
+}
+
+void Command::option(const std::string& names, std::vector<std::string>& target, const std::string& help) {
+  auto* option = app_->add_option(names, target, help);
+  if (option->nonpositional()) option->allow_extra_args(false);
+}
+
+void Command::required(const std::string& names, std::string& target, const std::string& help) {
+  app_->add_option(names, target, help)->required();
+}
+
+void Command::json_flag(bool& target) {
+  flag("--json", target, "Print JSON");
+}
+
+void Command::action(Action run) {
+  // A subcommand's callback comes before its parent's, and wins.
+  app_->callback([chosen = chosen_, run = std::move(run)] {
+    if (!*chosen) *chosen = run;
+  });
+}
+
+int run_program(const std::string& name, const std::string& help, int argc, char** argv,
+                const std::function<void(Command&)>& declare) {
+  // A closed socket or pipe is an error of that one write.
+  std::signal(SIGPIPE, SIG_IGN);
+  CLI::App app(help, name);
+  app.set_version_flag("--version", fmt::format("{} {}", name, version()));
+  Action chosen;
+  Command root(app, chosen);
+  declare(root);
+
+  const auto result = parse_and_run(app, chosen, argc, argv);
+  if (result) return static_cast<int>(*result);
+  const auto asks_for_json = [](std::string_view argument) { return argument == "--json"; };
+  print_error(name, result.error(), std::ranges::any_of(std::span(argv, argc), asks_for_json));
+  return static_cast<int>(result.error().bad_input ? Exit::bad_usage : Exit::failed);
+}
+
+}  // namespace drover::cli

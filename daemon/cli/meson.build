@@ -1,0 +1,14 @@
+cli_common = static_library('cli', files(
+    'common/command.cpp',
+    'common/output.cpp',
+    'common/role_flags.cpp',
+  ),
+  include_directories: includes, dependencies: libraries)
+
+drover_commands = files(
+  'agent/main.cpp',
+)
+
+hub_commands = files(
+  'hub/main.cpp',
+)

@@ -1,0 +1,105 @@
+// One thing that happened on a node. The journal, `drover status`, `drover events` and the hub all show these.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "base/json.hpp"
+#include "base/result.hpp"
+#include "base/time.hpp"
+#include "model/finding.hpp"
+
+namespace drover::model {
+
+namespace step_state {
+inline constexpr const char* running = "running";
+inline constexpr const char* done = "done";
+inline constexpr const char* skipped = "skipped";
+inline constexpr const char* failed = "failed";
+}  // namespace step_state
+
+// Each run of a plan starts with the stage "applying", which clears the steps and probes of the run before.
+struct StageChange {
+  std::string stage;
+  std::string detail;
+  bool operator==(const StageChange&) const = default;
+};
+
+struct StepChange {
+  std::string step;  // download, files, install, image, instruction, start, periodic
+  std::string name;  // which one, where a plan can have several
+  std::string state;
+  std::string detail;
+  std::uint64_t done = 0;   // bytes
+  std::uint64_t total = 0;  // 0 where it is not known
+  bool operator==(const StepChange&) const = default;
+};
+
+struct OutputLine {
+  std::string name;    // the instruction's
+  std::string stream;  // stdout or stderr
+  std::string text;
+  bool operator==(const OutputLine&) const = default;
+};
+
+struct ProbeChange {
+  std::string probe;
+  bool healthy = false;
+  std::string detail;  // why not
+  bool operator==(const ProbeChange&) const = default;
+};
+
+struct Resolved {
+  std::string id;
+  bool operator==(const Resolved&) const = default;
+};
+
+// The events numbered `from` to `to` are gone. A gap's own seq is `to`.
+struct Gap {
+  std::uint64_t from = 0;
+  std::uint64_t to = 0;
+  bool operator==(const Gap&) const = default;
+};
+
+// From a later release. It still takes its place in the sequence.
+struct UnknownEvent {
+  std::string type;
+  bool operator==(const UnknownEvent&) const = default;
+};
+
+using EventBody = std::variant<StageChange, StepChange, OutputLine, ProbeChange, Finding, Resolved, Gap, UnknownEvent>;
+
+struct Event {
+  std::string epoch;
+  std::uint64_t seq = 0;  // from 1 in each epoch
+  TimePoint time;
+  std::string node;
+  std::string plan;  // a checksum, or empty before the first plan
+  EventBody body;
+
+  std::string_view type() const;
+  // Output and byte counts, which a full spool sheds first.
+  bool expendable() const;
+  bool operator==(const Event&) const = default;
+};
+
+json::Object to_json(const Event& event);
+// Fails only where the epoch, seq or type is missing.
+Result<Event> event_from_json(const json::Object& object);
+
+json::Object to_json(const StepChange& step);
+StepChange step_from_json(const json::Object& object);
+json::Object to_json(const ProbeChange& probe);
+ProbeChange probe_from_json(const json::Object& object);
+
+// "download rke2.linux-amd64.tar.gz"
+std::string title_of(const StepChange& step);
+// The event in words, without its time and node. One line, but for a finding. Safe for a terminal.
+std::string describe(const Event& event);
+
+// Enough of a checksum to tell plans apart.
+std::string short_checksum(std::string_view checksum);
+
+}  // namespace drover::model

@@ -1,0 +1,117 @@
+// The messages of the stream between an agent and a hub: one JSON object in each text message.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/json.hpp"
+#include "base/result.hpp"
+#include "model/event.hpp"
+#include "model/node_state.hpp"
+
+namespace drover::model {
+
+inline constexpr const char* stream_subprotocol = "drover.v1";
+
+// What an agent can do beyond Rancher's plan format. A hub withholds a plan that needs more.
+namespace capability {
+inline constexpr const char* downloads = "downloads";
+inline constexpr const char* runtime = "runtime";
+}  // namespace capability
+
+// Agent, first. `state` is what events up to `seq` add up to, and replaces the hub's view: the hub stores replayed
+// events up to `seq`, and folds only later ones.
+struct Hello {
+  std::string version;
+  std::vector<std::string> capabilities;
+  std::string epoch;
+  std::uint64_t seq = 0;
+  NodeState state;
+  bool operator==(const Hello&) const = default;
+};
+
+// Hub, first: the last seq of the hello's epoch that it has committed, or 0.
+struct Welcome {
+  std::uint64_t seq = 0;
+  bool operator==(const Welcome&) const = default;
+};
+
+// Hub: the same, as events are committed.
+struct Ack {
+  std::uint64_t seq = 0;
+  bool operator==(const Ack&) const = default;
+};
+
+// Hub, after the welcome and whenever it changes. The same bytes run again only under another `delivery`.
+struct PlanOffer {
+  std::string plan;  // the raw bytes, as a JSON string
+  std::string delivery;
+  int max_failures = -1;  // -1: retry without end
+  bool operator==(const PlanOffer&) const = default;
+};
+
+namespace outcome {
+inline constexpr const char* running = "running";
+inline constexpr const char* succeeded = "succeeded";
+inline constexpr const char* retrying = "retrying";  // it failed, and will run again
+inline constexpr const char* failed = "failed";      // and will not
+inline constexpr const char* held = "held";
+}  // namespace outcome
+
+// Agent, after each offer and whenever it changes. Type "result".
+struct PlanResult {
+  std::string plan;  // the checksum
+  std::string delivery;
+  std::string outcome;
+  int attempt = 0;
+  int failures = 0;
+  std::string error;
+  // With "succeeded", every probe of the plan. After a restart of the runtime, none passes until the unit's new
+  // invocation is active.
+  std::map<std::string, bool> probes;
+  bool operator==(const PlanResult&) const = default;
+};
+
+// Hub, after the welcome and whenever it changes: all that only the hub can know about why this node waits.
+struct Notice {
+  std::vector<Finding> findings;
+  bool operator==(const Notice&) const = default;
+};
+
+// Hub. Never spooled or logged.
+struct Request {
+  std::string id;
+  std::string method;
+  json::Object params;
+  bool operator==(const Request&) const = default;
+};
+
+// Agent. An unknown method gets the error code "unsupported".
+struct Reply {
+  std::string id;
+  Result<json::Object> answer;
+};
+
+// From a later release, and to be ignored.
+struct UnknownMessage {
+  std::string type;
+};
+
+using Message = std::variant<Hello, Welcome, Ack, PlanOffer, PlanResult, Notice, Request, Reply, Event, UnknownMessage>;
+
+std::string encode(const Message& message);
+Result<Message> decode(std::string_view text);
+
+json::Object to_json(const PlanResult& result);
+PlanResult plan_result_from_json(const json::Object& object);
+
+// {"code", "message"} and, where there is one, "remedy".
+json::Object to_json(const Error& error);
+Error error_from_json(const json::Object& object);
+
+}  // namespace drover::model

@@ -1,0 +1,53 @@
+// What a node's events add up to. The agent and the hub fold the same events with the same code, so they agree.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/json.hpp"
+#include "model/event.hpp"
+
+namespace drover::model {
+
+struct StepState {
+  StepChange last;
+  TimePoint started;
+  TimePoint changed;
+  bool operator==(const StepState&) const = default;
+};
+
+struct ProbeState {
+  ProbeChange last;
+  TimePoint since;  // of being healthy, or not
+  bool operator==(const ProbeState&) const = default;
+};
+
+struct NodeState {
+  std::string node;
+  std::string stage;
+  std::string detail;
+  TimePoint since;  // of the stage
+  std::string plan;
+  std::vector<StepState> steps;  // of the latest run, in order
+  std::vector<ProbeState> probes;
+  std::vector<Finding> findings;  // open ones, root cause first
+
+  void apply(const Event& event);
+
+  // The first blocking finding, if any.
+  const Finding* root_cause() const;
+  // The step that runs now, if any.
+  const StepState* running_step() const;
+  bool operator==(const NodeState&) const = default;
+};
+
+// Blocking before warning, and a cause before its symptoms. The order is otherwise kept.
+void put_causes_first(std::vector<Finding>& findings);
+
+// What the node is doing or waiting for, in one line, without its stage. Safe for a terminal.
+std::string activity_of(const NodeState& state);
+
+json::Object to_json(const NodeState& state);
+NodeState node_state_from_json(const json::Object& object);
+
+}  // namespace drover::model

@@ -1,0 +1,77 @@
+project('drover', 'cpp',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=1.0',
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'werror=true', 'b_pie=true'])
+
+cxx = meson.get_compiler('cpp')
+if cxx.get_id() == 'gcc' and cxx.version().version_compare('<14')
+  error('GCC before 14 miscompiles coroutines: a temporary aggregate in a co_await expression is freed twice, ' +
+        'with no warning. Use clang 19 or GCC 14 (scripts/build does).')
+endif
+
+add_project_arguments(
+  '-DBOOST_ASIO_SEPARATE_COMPILATION', '-DBOOST_BEAST_SEPARATE_COMPILATION', '-DBOOST_ASIO_NO_DEPRECATED',
+  '-DFMT_HEADER_ONLY', '-DSPDLOG_FMT_EXTERNAL', '-D_GLIBCXX_ASSERTIONS',
+  '-Wshadow', '-Wnon-virtual-dtor', '-Wimplicit-fallthrough',
+  # Designated initialisers leave members at their defaults on purpose.
+  '-Wno-missing-field-initializers',
+  # libstdc++ 12 calls a deprecated function of its own in std::stable_sort, and clang reports it.
+  '-Wno-deprecated-declarations',
+  '-fstack-protector-strong', '-ffunction-sections', '-fdata-sections',
+  language: 'cpp')
+add_project_link_arguments('-static-libstdc++', '-Wl,--gc-sections', '-Wl,-z,relro,-z,now', language: 'cpp')
+
+# The hub hands the agent to hosts that have nothing installed, so all is linked in but what a systemd host with curl
+# has already: glibc, libgcc, libsystemd and OpenSSL. Asio, Beast, fmt, spdlog, CLI11 and tl::expected are headers.
+libraries = [
+  dependency('threads'),
+  dependency('boost', version: '>=1.81', modules: ['json', 'url', 'container'], static: true, include_type: 'system'),
+  dependency('openssl', version: '>=3.0'),
+  dependency('libsystemd', version: '>=239'),
+]
+foreach name : ['yaml-cpp', 're2', 'archive', 'z', 'zstd', 'bz2', 'lz4', 'sqlite3']
+  libraries += cxx.find_library(name, static: true)
+endforeach
+includes = include_directories('.', 'daemon')
+
+# A part may use those before it. Each part's meson.build sets `sources`.
+parts = [
+  ['base', 'daemon/base'],
+  ['model', 'daemon/model'],
+  ['plans', 'plans'],
+  ['net', 'daemon/net'],
+  ['host', 'daemon/host'],
+  ['progress', 'daemon/progress'],
+  ['image', 'daemon/image'],
+  ['enroll', 'daemon/enroll'],
+  ['source', 'daemon/source'],
+  ['apply', 'daemon/apply'],
+  ['diagnose', 'daemon/diagnose'],
+  ['agent', 'daemon/agent'],
+  ['hub', 'daemon/hub'],
+]
+fs = import('fs')
+below = []
+linked = {}
+foreach part : parts
+  if fs.exists(part[1] / 'meson.build')
+    subdir(part[1])
+    built = static_library(part[0], sources, include_directories: includes, dependencies: libraries)
+    linked += {part[0]: below + [built]}
+    # The agent and the hub never use each other.
+    if part[0] not in ['agent', 'hub']
+      below += built
+    endif
+  endif
+endforeach
+
+subdir('daemon/cli')
+executable('drover', drover_commands, link_with: [cli_common] + linked.get('agent', below),
+  include_directories: includes, dependencies: libraries, install: true)
+executable('drover-hub', hub_commands, link_with: [cli_common] + linked.get('hub', below),
+  include_directories: includes, dependencies: libraries, install: true)
+
+if get_option('tests')
+  subdir('tests/unit')
+endif

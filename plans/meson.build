@@ -1,0 +1,4 @@
+sources = files(
+  'format/plan.cpp',
+  'format/status.cpp',
+)

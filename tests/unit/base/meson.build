@@ -1,0 +1,3 @@
+sources = files(
+  'task_test.cpp',
+)

@@ -1,0 +1,15 @@
+# One program for each part, linked only with what that part may use. Each folder's meson.build sets `sources`.
+test_includes = [includes, include_directories('.')]
+test_support = static_library('test-support', 'support/main.cpp', 'support/testing.cpp',
+  cpp_args: '-DDROVER_SOURCE_DIR="@0@"'.format(meson.project_source_root()),
+  include_directories: test_includes, dependencies: libraries)
+
+foreach part : parts
+  if fs.exists(part[0] / 'meson.build')
+    subdir(part[0])
+    test(part[0], executable('unit-' + part[0], sources,
+        link_with: [test_support] + linked[part[0]], include_directories: test_includes,
+        dependencies: [libraries, cxx.find_library('rapidcheck', static: true)]),
+      timeout: 300)
+  endif
+endforeach
