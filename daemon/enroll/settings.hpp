@@ -1,0 +1,59 @@
+// What `join` leaves on a host for the service: where things are, the settings, and the hub's credential.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "base/secret.hpp"
+#include "model/node_spec.hpp"
+#include "net/url.hpp"
+
+namespace drover::enroll {
+
+struct Paths {
+  Path config_dir = "/etc/drover";
+  Path state_dir = "/var/lib/drover";
+  Path run_dir = "/run/drover";
+
+  // DROVER_CONFIG_DIR, DROVER_STATE_DIR and DROVER_RUN_DIR move the three.
+  static Paths from_environment();
+
+  Path settings() const { return config_dir / "config.yaml"; }
+  Path hub_credential() const { return state_dir / "hub.json"; }
+  Path control_socket() const { return run_dir / "control.sock"; }
+};
+
+enum class ServerKind { none, hub, rancher };
+
+// config.yaml, which an operator may edit. It holds no secret.
+struct Settings {
+  ServerKind server_kind = ServerKind::none;  // where plans come from
+  std::string server;
+  std::string machine_id;  // what the state in state_dir belongs to
+  model::NodeSpec node;    // what was asked for at join
+  std::vector<std::string> kubelet_args;
+  std::vector<std::string> skipped_checks;  // finding codes
+  bool guards_hold = true;                  // "guards: warn" turns it off
+  std::string log_level = "info";
+  bool operator==(const Settings&) const = default;
+};
+
+// Nothing where the file does not exist.
+Result<std::optional<Settings>> load_settings(const Paths& paths);
+Status save_settings(const Paths& paths, const Settings& settings);
+
+// For the stream, whether the hub sends plans or (under Rancher, with --report-to) only listens.
+struct HubCredential {
+  net::Url server;
+  net::Url stream;
+  std::string ca_pem;  // empty: the system's roots
+  Secret credential;   // sent as "Authorization: Bearer"
+  bool operator==(const HubCredential&) const = default;
+};
+
+Result<std::optional<HubCredential>> load_hub_credential(const Paths& paths);
+Status save_hub_credential(const Paths& paths, const HubCredential& credential);
+
+}  // namespace drover::enroll

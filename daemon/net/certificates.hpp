@@ -1,0 +1,26 @@
+// Reading X.509 certificates.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.hpp"
+#include "base/time.hpp"
+
+namespace drover::net {
+
+struct CertificateInfo {
+  std::string common_name;
+  std::string subject;
+  std::string issuer;
+  std::vector<std::string> names;  // DNS names and IP addresses
+  TimePoint not_before;
+  TimePoint not_after;
+  std::string key_pin;  // base64 of the public key's SHA-256, as curl's --pinnedpubkey takes it after "sha256//"
+};
+
+// Every certificate in the text, in order. None at all is an error.
+Result<std::vector<CertificateInfo>> read_certificates(std::string_view pem);
+
+}  // namespace drover::net
