@@ -1,0 +1,81 @@
+"""Fixtures for the end-to-end tests. docs/lab.md explains them."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from lab import Host, Lab, Site, why_unavailable
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run the tests marked slow")
+    parser.addoption("--keep-lab", action="store_true", help="leave a failed test's lab running")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--all"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if not report.failed or report.when == "teardown":
+        return
+    for site in Site.open_sites:
+        report.sections += site.logs().items()
+        if isinstance(site, Lab) and item.config.getoption("--keep-lab"):
+            site.keep()
+            report.sections.append(("kept", f"in tests/: python3 -m lab clean {site.name}"))
+
+
+def require(problem: str | None) -> None:
+    """Skips where something is missing, but never in CI."""
+    if problem and os.environ.get("CI") == "true":
+        pytest.fail(problem, pytrace=False)
+    if problem:
+        pytest.skip(problem)
+
+
+def built(name: str) -> Path:
+    path = ROOT / os.environ.get("DROVER_BUILD", "build/dev") / name
+    if not path.is_file():
+        pytest.fail(f"{path} is missing; run scripts/build, or set DROVER_BUILD", pytrace=False)
+    return path
+
+
+@pytest.fixture(scope="session")
+def drover_binary() -> Path:
+    return built("drover")
+
+
+@pytest.fixture(scope="session")
+def hub_binary() -> Path:
+    return built("drover-hub")
+
+
+@pytest.fixture
+def site(tmp_path) -> Iterator[Site]:
+    """Loopback. It needs no root."""
+    with Site(tmp_path / "site") as made:
+        yield made
+
+
+def _lab() -> Iterator[Lab]:
+    require(why_unavailable())
+    with Lab() as made:
+        yield made
+
+
+lab = pytest.fixture(_lab, name="lab")
+module_lab = pytest.fixture(_lab, name="module_lab", scope="module")
+
+
+@pytest.fixture
+def host(lab) -> Host:
+    return lab.add_host()

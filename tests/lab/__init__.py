@@ -1,0 +1,32 @@
+"""drover's test lab: hosts with real systemd on a private network. See docs/lab.md."""
+
+from .cache import tool
+from .certs import Authority, Certificate
+from .host import Host
+from .kubectl import Kubectl
+from .lab import Lab, why_unavailable
+from .mock import MockServer, Request, Response
+from .process import CommandFailed, Process, run
+from .proxy import Proxy
+from .site import Site
+from .waiting import holds_for, wait_for
+
+__all__ = [
+    "Authority",
+    "Certificate",
+    "CommandFailed",
+    "Host",
+    "Kubectl",
+    "Lab",
+    "MockServer",
+    "Process",
+    "Proxy",
+    "Request",
+    "Response",
+    "Site",
+    "holds_for",
+    "run",
+    "tool",
+    "wait_for",
+    "why_unavailable",
+]
