@@ -1,0 +1,51 @@
+// A small client of the Kubernetes API: a kubeconfig's current context, and JSON requests made with it.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/files.hpp"
+#include "base/json.hpp"
+#include "net/http_client.hpp"
+
+namespace drover::net {
+
+struct KubeConfig {
+  Url server;
+  // With a CA in the kubeconfig, only that CA is trusted. No proxy is set: whether one applies is the caller's choice.
+  DialOptions dial;
+  Secret token;
+};
+
+// The current context, or the only one. Certificates, the key and the token may be data or files; a relative file name
+// is taken from `directory`. An error never quotes a credential.
+Result<KubeConfig> parse_kubeconfig(std::string_view text, const Path& directory = {});
+Result<KubeConfig> load_kubeconfig(const Path& path);
+
+struct KubeRequest {
+  std::string method = "GET";
+  std::string path;  // "/api/v1/nodes/w1", with any query
+  json::Value body;  // null: none
+  // Empty: JSON, which for PATCH means a merge patch.
+  std::string content_type;
+  Duration idle_timeout = 30s;
+};
+
+struct KubeResponse {
+  int status = 0;
+  json::Object object;  // empty where the body is no JSON object, as from a proxy on the way
+  std::string message;  // of a refusal: the Status's message, or else the start of the body
+
+  bool ok() const { return status >= 200 && status < 300; }
+  // "403 (secrets "a" is forbidden)"
+  std::string describe() const;
+};
+
+// Any status is a response; only failing to get one is an error.
+Task<Result<KubeResponse>> call_kube(const KubeConfig& config, const KubeRequest& request);
+
+// The two halves of call_kube(), for an answer that is read as a stream: a watch, a pod's log.
+HttpRequest to_http(const KubeConfig& config, const KubeRequest& request);
+KubeResponse to_kube_response(int status, std::string_view body);
+
+}  // namespace drover::net
