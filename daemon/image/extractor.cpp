@@ -1,0 +1,157 @@
+#include "image/extractor.hpp"
+
+#include <cerrno>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "image/errors.hpp"
+
+namespace drover::image {
+namespace {
+
+constexpr std::string_view whiteout_prefix = ".wh.";
+constexpr std::string_view opaque_marker = ".wh..wh..opq";
+
+std::size_t hash_of_path(std::string_view path) {
+  return std::hash<std::string_view>()(path);
+}
+
+// These come from what the archive asks for, not from the state of the host.
+bool is_the_archives_fault(int error_number) {
+  return error_number == ENOENT || error_number == ENOTDIR || error_number == EISDIR || error_number == ELOOP ||
+         error_number == ENAMETOOLONG || error_number == EEXIST;
+}
+
+}  // namespace
+
+Result<Extractor> Extractor::open(const Path& destination, Style style) {
+  auto root = open_file(destination, O_RDONLY | O_DIRECTORY);
+  if (!root) return fail(root);
+  return Extractor(std::move(*root), style);
+}
+
+Status Extractor::extract(TarReader& reader) {
+  in_this_layer_.clear();
+  for (;;) {
+    const auto member = reader.next();
+    if (!member) return fail(member);
+    if (!*member) return {};
+    if (auto placed = place(**member, reader); !placed) {
+      if (is_the_archives_fault(placed.error().os_error)) placed.error().code = code::archive_invalid;
+      return fail(placed, "member " + show_name((*member)->name));
+    }
+  }
+}
+
+Status Extractor::clear() {
+  in_this_layer_.clear();
+  return hide_lower_children({.descriptor = open_subfolder(root_.get(), ".")});
+}
+
+Status Extractor::place(const Member& member, TarReader& reader) {
+  using Kind = Member::Kind;
+  auto names = clean_path(member.name);
+  if (!names) return fail(names);
+  if (names->empty()) {
+    if (member.kind == Kind::directory) return {};
+    return failure(code::archive_invalid, "it would replace the destination");
+  }
+  const auto name = names->back();
+  const auto parent = open_beneath(root_.get(), {names->begin(), names->end() - 1}, Missing::create);
+  if (!parent) return fail(parent);
+  if (style_ == Style::layers) {
+    remember(parent->path);
+    if (name.starts_with(whiteout_prefix)) return white_out(*parent, name);
+    remember(parent->path + "/" + name);
+  }
+  if (auto room = make_room(*parent, name, member.kind); !room) return room;
+  switch (member.kind) {
+    case Kind::file:
+      return write_data(*parent, name, member, reader);
+    case Kind::directory:
+      return open_beneath(root_.get(), *names, Missing::create).map([](const Folder&) {});
+    case Kind::hard_link:
+      return link_to(*parent, name, member.link);
+    case Kind::symlink:
+      if (::symlinkat(member.link.c_str(), parent->descriptor.get(), name.c_str()) == 0) return {};
+      return os_failure(errno, "making the symlink");
+    case Kind::other:
+      break;
+  }
+  return {};
+}
+
+// A file is never written in place: it may be running, or be a link to another.
+Status Extractor::make_room(const Folder& parent, const std::string& name, Member::Kind kind) const {
+  const int folder = parent.descriptor.get();
+  if (style_ == Style::layers) {
+    if (kind == Member::Kind::directory && open_subfolder(folder, name)) return {};
+    return remove_at(folder, name);
+  }
+  if (kind == Member::Kind::directory || kind == Member::Kind::other) return {};
+  if (::unlinkat(folder, name.c_str(), 0) == 0 || errno == ENOENT) return {};
+  return os_failure(errno, "replacing what is there");
+}
+
+Status Extractor::write_data(const Folder& parent, const std::string& name, const Member& member, TarReader& reader) {
+  const mode_t mode = member.mode & 0755U;
+  const Fd file(::openat(parent.descriptor.get(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (!file) return os_failure(errno, "creating it");
+  for (;;) {
+    const auto count = reader.read(buffer_);
+    if (!count) return fail(count);
+    if (*count == 0) break;
+    if (auto written = write_all(file.get(), {buffer_.data(), *count}, "it"); !written) return written;
+  }
+  if (::fchmod(file.get(), mode == 0 ? 0755 : mode) != 0) return os_failure(errno, "setting its mode");
+  if (style_ == Style::layers) return {};
+  // Some file systems cannot sync a folder, and say EINVAL.
+  if (::fsync(file.get()) == 0 && (::fsync(parent.descriptor.get()) == 0 || errno == EINVAL)) return {};
+  return os_failure(errno, "syncing it");
+}
+
+Status Extractor::link_to(const Folder& parent, const std::string& name, const std::string& target) const {
+  const auto context = "linking to " + show_name(target);
+  const auto names = clean_path(target);
+  if (!names) return fail(names, context);
+  if (names->empty()) return os_failure(EISDIR, context);
+  const auto folder = open_beneath(root_.get(), {names->begin(), names->end() - 1}, Missing::refuse);
+  if (!folder) return fail(folder, context);
+  if (open_subfolder(folder->descriptor.get(), names->back())) return os_failure(EISDIR, context);
+  // Without AT_SYMLINK_FOLLOW, a symlink is linked itself.
+  if (::linkat(folder->descriptor.get(), names->back().c_str(), parent.descriptor.get(), name.c_str(), 0) == 0) {
+    return {};
+  }
+  return os_failure(errno, context);
+}
+
+Status Extractor::white_out(const Folder& parent, const std::string& marker) const {
+  if (marker == opaque_marker) return hide_lower_children(parent);
+  const auto name = marker.substr(whiteout_prefix.size());
+  if (name.empty() || name == "." || name == "..") return failure(code::archive_invalid, "the whiteout names no file");
+  return hide_lower(parent, name);
+}
+
+// A whiteout spares what its own layer brought, wherever in the layer it stands.
+Status Extractor::hide_lower(const Folder& parent, const std::string& name) const {
+  const Folder child{.descriptor = open_subfolder(parent.descriptor.get(), name), .path = parent.path + "/" + name};
+  if (!in_this_layer_.contains(hash_of_path(child.path))) return remove_at(parent.descriptor.get(), name);
+  return child.descriptor ? hide_lower_children(child) : Status();
+}
+
+Status Extractor::hide_lower_children(const Folder& folder) const {
+  const auto names = names_in(folder.descriptor.get());
+  if (!names) return fail(names);
+  for (const auto& name : *names) {
+    if (auto hidden = hide_lower(folder, name); !hidden) return hidden;
+  }
+  return {};
+}
+
+// With the folders above it, which a layer need not list.
+void Extractor::remember(std::string_view path) {
+  while (!path.empty() && in_this_layer_.insert(hash_of_path(path)).second) path = path.substr(0, path.rfind('/'));
+}
+
+}  // namespace drover::image

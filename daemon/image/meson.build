@@ -1,0 +1,6 @@
+sources = files(
+  'beneath.cpp',
+  'extractor.cpp',
+  'tar_reader.cpp',
+  'unpack.cpp',
+)
