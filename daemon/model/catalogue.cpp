@@ -1,18 +1,21 @@
 #include "model/catalogue.hpp"
 
 #include <algorithm>
-#include <array>
+#include <vector>
 
 #include "base/crypto.hpp"
+#include "model/catalogue_families.hpp"
 
 namespace drover::model {
 
 std::span<const CatalogueEntry> catalogue() {
-  static constexpr std::array entries{
-      CatalogueEntry{"plan.instruction-failed", Severity::blocking, "An instruction of the plan failed",
-                     "A command of the plan ended with an error, and the instructions after it were not run.",
-                     "Fix what the instruction's last lines name. The plan is tried again, or run: drover retry"},
-  };
+  static const auto entries = [] {
+    std::vector<CatalogueEntry> all;
+    for (const auto family : {joining_codes(), plan_codes(), host_codes(), runtime_codes(), node_codes()}) {
+      all.insert(all.end(), family.begin(), family.end());
+    }
+    return all;
+  }();
   return entries;
 }
 

@@ -9,9 +9,17 @@ namespace drover::model {
 
 enum class Severity { blocking, warning };
 
+// How far the tests go to show that a code is raised when it should be.
+enum class Proof {
+  sample,    // matched on text or facts written for the tests
+  stand_in,  // provoked on a lab host, but the only evidence is what a stand-in for RKE2 or Rancher says
+  provoked,  // provoked for real
+};
+
 struct CatalogueEntry {
   std::string_view code;
   Severity severity;  // the usual one
+  Proof proof;
   std::string_view title;
   std::string_view explanation;  // what happened, and what is still safe
   std::string_view remedy;       // for findings that have no more exact one of their own

@@ -1,5 +1,10 @@
 sources = files(
   'catalogue.cpp',
+  'catalogue_host.cpp',
+  'catalogue_joining.cpp',
+  'catalogue_node.cpp',
+  'catalogue_plan.cpp',
+  'catalogue_runtime.cpp',
   'event.cpp',
   'finding.cpp',
   'messages.cpp',

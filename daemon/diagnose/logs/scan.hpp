@@ -1,0 +1,97 @@
+// What was found in logs, as a plain value. It goes into Facts and bundles, so it holds no secret.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/json.hpp"
+#include "base/redact.hpp"
+#include "base/time.hpp"
+
+namespace drover::diagnose {
+
+// The programs that a line can come from.
+namespace component {
+inline constexpr const char* runtime = "runtime";  // RKE2 or K3s itself
+inline constexpr const char* kubelet = "kubelet";
+inline constexpr const char* containerd = "containerd";
+inline constexpr const char* etcd = "etcd";
+inline constexpr const char* agent = "agent";  // the stock agent and its installer
+inline constexpr const char* cluster_agent = "cluster-agent";
+inline constexpr const char* other = "other";
+}  // namespace component
+
+// How much one line says.
+enum class Weight {
+  hint,     // a warning at most, however often it appears
+  passing,  // a healthy start prints it too, so it counts only once it has lasted
+  likely,   // something is wrong, and this is the usual reason
+  certain,  // the program names the reason
+};
+
+// All the lines of one source that fit one signature, since their component's last good start.
+struct LogMatch {
+  std::string code;
+  std::string subject;
+  Weight weight = Weight::certain;
+  std::string source;
+  std::string component;
+  std::string summary;
+  std::string remedy;  // empty where the catalogue's serves
+  std::string line;    // the latest, without its time and pid, so that it stays the same while the fault does
+  // What the signature captured. Where they apply: "flag" (without dashes), "value", "label", "key", "port", "address",
+  // "host", "path", "image", "node", "module", "probe".
+  std::map<std::string, std::string> details;
+  std::uint64_t count = 0;
+  TimePoint first;     // unset where the lines have no time
+  TimePoint last;      // likewise
+  bool fatal = false;  // the program ended with this line
+  bool stale = false;  // the source went on for long after it, without repeating it
+
+  // Empty where it was not captured.
+  std::string detail(const std::string& name) const;
+  bool operator==(const LogMatch&) const = default;
+};
+
+// A component's last fatal line since its last good start or, with none, its last error.
+struct LastError {
+  std::string source;
+  std::string component;
+  std::string line;
+  TimePoint time;
+  bool fatal = false;
+  bool operator==(const LastError&) const = default;
+};
+
+struct ScannedSource {
+  std::string name;
+  std::uint64_t lines = 0;  // of text; 0 means that nothing could be checked
+  // What was not read, and why: binary data, or lines that were too long. For the list of what is unchecked.
+  std::vector<std::string> problems;
+  bool operator==(const ScannedSource&) const = default;
+};
+
+struct LogScan {
+  std::vector<ScannedSource> sources;
+  std::vector<LogMatch> matches;  // of each source, the latest last
+  std::vector<LastError> last_errors;
+
+  void add(LogScan other);
+  // Drops what was last seen before `time`, such as the start of a unit that is now active. Lines with no time stay.
+  void forget_before(TimePoint time);
+  // The scanner removes whatever looks like a secret. This also removes those that `redactor` knows by value.
+  void redact(const Redactor& redactor);
+
+  // The latest of that code or component, if any.
+  const LogMatch* match(std::string_view code) const;
+  const LastError* last_error(std::string_view component) const;
+  bool operator==(const LogScan&) const = default;
+};
+
+json::Object to_json(const LogScan& scan);
+LogScan log_scan_from_json(const json::Object& object);
+
+}  // namespace drover::diagnose

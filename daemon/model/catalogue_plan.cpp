@@ -1,0 +1,86 @@
+// Codes for running a plan, and for the images that it and the runtime need.
+#include <array>
+
+#include "model/catalogue_families.hpp"
+
+namespace drover::model {
+
+std::span<const CatalogueEntry> plan_codes() {
+  using enum Severity;
+  using enum Proof;
+  static constexpr auto entries = std::to_array<CatalogueEntry>({
+      {"plan.invalid", blocking, sample, "The plan is not valid",
+       "The plan, or the config in it, cannot be read or would be refused by RKE2. Nothing of it was written.",
+       "Correct the key that is named in the cluster's configuration; the server then sends a new plan. To check a "
+       "file first, run: drover plan check FILE"},
+      {"plan.held", blocking, sample, "A dangerous plan is held",
+       "The plan changes the cloud provider, the CNI, cluster-cidr, service-cidr or data-dir, which a running node "
+       "does not survive. Nothing of it was written, and RKE2 keeps running.",
+       "Undo the change in the cluster's configuration. To see it, run drover plan diff. Only if it is meant, and the "
+       "node may be lost, run: drover approve"},
+      {"plan.restart-pending", warning, sample, "Plans wait for the agent's restart",
+       "The file restart-pending is in the interlock folder, as it is while Rancher upgrades the agent. No plan starts "
+       "for at most five minutes.",
+       "Wait. If no installer runs any more, remove /var/lib/rancher/agent/interlock/restart-pending."},
+      {"plan.status-unwritable", blocking, sample, "The plan's result cannot be reported",
+       "Rancher's API refuses the write to the plan Secret, most often because its webhook is down. The report is "
+       "tried again; the plan is not run again.",
+       "On Rancher's own cluster, check the webhook: kubectl -n cattle-system get pods -l app=rancher-webhook"},
+      {"plan.instruction-failed", blocking, sample, "An instruction of the plan failed",
+       "A command of the plan ended with an error, and the instructions after it were not run.",
+       "Fix what the instruction's last lines name. The plan is tried again, or run: drover retry"},
+      {"plan.command-not-found", blocking, sample, "An instruction's command was not found",
+       "The command is not on the agent's PATH (exit code 127). Where /usr/local is read-only or a mount point, RKE2 "
+       "is installed in /opt/rke2/bin.",
+       "Install the command, or add its folder to PATH in the agent's environment file and restart the agent. For "
+       "RKE2, check: ls /usr/local/bin/rke2 /opt/rke2/bin/rke2"},
+      {"plan.instruction-slow", warning, sample, "An instruction is taking unusually long",
+       "The command still runs. It has no time limit and is not stopped, since stopping an install or a restore "
+       "halfway does more harm. Newer plans wait for it.",
+       "See what it waits for: drover events, and systemctl status for the agent's processes."},
+      {"plan.retries-exhausted", blocking, sample, "The plan has failed too often to be tried again",
+       "The plan used up the attempts that the server allows. The node stays as the last attempt left it.",
+       "Fix the cause of the last failure, then run: drover retry"},
+      {"image.not-found", blocking, sample, "The registry does not have the image",
+       "The registry answered, but knows no such repository or tag.",
+       "Check the name and tag, system-default-registry, and the rewrites in registries.yaml. For a private registry, "
+       "copy this release's images into it, the system-agent-installer image too."},
+      {"image.unauthorized", blocking, sample, "The registry refuses the credentials",
+       "The registry answered 401 or 403. Some registries also say so for a repository that does not exist.",
+       "Set auth under configs in registries.yaml (under Rancher, in the cluster's registry settings), keyed by the "
+       "endpoint's exact host and port. Check that the account may pull this repository."},
+      {"image.unreachable", blocking, sample, "No registry endpoint can be reached",
+       "Every mirror and the registry itself failed before giving an answer, so the image cannot be pulled.",
+       "Give this host a way to the registry (DNS, route, proxy), or name a reachable mirror in registries.yaml, with "
+       "http:// if it has no TLS. In an air gap, put the release's image archives in "
+       "/var/lib/rancher/rke2/agent/images."},
+      {"image.untrusted", blocking, sample, "The registry's certificate is not trusted",
+       "The certificate is signed by an unknown CA, is for another name, or has expired.",
+       "Set tls.ca_file under configs in registries.yaml, keyed by the endpoint's exact host and port, or add the CA "
+       "to the system's trust store; then restart the service that pulls. Have a wrong or expired certificate issued "
+       "again."},
+      {"image.rate-limited", blocking, sample, "The registry limits this host's pulls",
+       "The registry answered 429. Docker Hub counts anonymous pulls for each source address. The pull is tried again.",
+       "Wait, or set credentials or a mirror for that registry in registries.yaml."},
+      {"image.wrong-platform", blocking, sample, "The image is not for this processor",
+       "The image or binary was built for another architecture or operating system than this host's.",
+       "Compare uname -m with what was copied. Use the release files for this architecture, and mirror images with all "
+       "their platforms: skopeo copy --all"},
+      {"image.digest-mismatch", blocking, sample, "Downloaded content does not match its checksum",
+       "The bytes are cut short or altered, so they were not used.",
+       "Fetch the file or image again from its source, and compare it with the release's sha256sum file. If it happens "
+       "again, look at the mirror, cache or proxy in between."},
+      {"image.tarball-tag-mismatch", blocking, sample, "The archive has the image under another name",
+       "A local archive holds the image, but with another registry prefix than the one asked for, so it is not used.",
+       "Make system-default-registry match the names in the archive (leave it unset for docker.io), or save the "
+       "archive again with the image tagged as it is asked for."},
+      {"image.airgap-missing", blocking, sample, "An image is in no local archive, and there is no registry",
+       "RKE2 needs its runtime and pause images before any pod can start. They are not in the images folder, and no "
+       "registry can be reached.",
+       "Copy rke2-images.linux-ARCH.tar.zst of exactly this release, and the archive for your CNI, to "
+       "/var/lib/rancher/rke2/agent/images, or name a reachable mirror in registries.yaml. Then restart RKE2."},
+  });
+  return entries;
+}
+
+}  // namespace drover::model
