@@ -54,18 +54,25 @@ void change_probe(NodeState& state, TimePoint time, const ProbeChange& change) {
   probe.last = change;
 }
 
+// Saying a finding again unchanged means that it now ranks first.
+void raise_finding(std::vector<Finding>& findings, const Finding& finding) {
+  if (const auto same = std::ranges::find(findings, finding); same != findings.end()) {
+    std::rotate(findings.begin(), same, same + 1);
+  } else {
+    entry_for(findings, [&](const Finding& open) { return open.id() == finding.id(); }) = finding;
+  }
+  put_causes_first(findings);
+}
+
 }  // namespace
 
 void NodeState::apply(const Event& event) {
-  node = event.node;
+  if (!event.node.empty()) node = event.node;
   std::visit(Overloaded{
                  [&](const StageChange& change) { change_stage(*this, event, change); },
                  [&](const StepChange& change) { change_step(*this, event.time, change); },
                  [&](const ProbeChange& change) { change_probe(*this, event.time, change); },
-                 [&](const Finding& finding) {
-                   entry_for(findings, [&](const Finding& open) { return open.id() == finding.id(); }) = finding;
-                   put_causes_first(findings);
-                 },
+                 [&](const Finding& finding) { raise_finding(findings, finding); },
                  [&](const Resolved& resolved) {
                    std::erase_if(findings, [&](const Finding& open) { return open.id() == resolved.id; });
                    put_causes_first(findings);

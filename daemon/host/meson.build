@@ -1,0 +1,4 @@
+sources = files(
+  'process.cpp',
+  'systemd.cpp',
+)

@@ -1,0 +1,105 @@
+#include "progress/lane.hpp"
+
+#include <algorithm>
+#include <fcntl.h>
+#include <limits>
+#include <unistd.h>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+
+namespace drover::progress {
+namespace {
+
+// A file is read whole, and dropped whole.
+constexpr std::size_t segment_bytes = 128 * limits::kib;
+
+}  // namespace
+
+Lane::Lane(Path folder, std::string suffix) : folder_(std::move(folder)), suffix_(std::move(suffix)) {
+  for (const auto& path : list_directory(folder_).value_or(std::vector<Path>())) {
+    const auto first = text::parse_integer(path.stem().string());
+    std::error_code error;
+    const auto size = std::filesystem::file_size(path, error);
+    if (path.extension() != suffix_ || first.value_or(0) <= 0 || error) continue;
+    segments_.push_back({static_cast<std::uint64_t>(*first), size});
+    bytes_ += size;
+  }
+}
+
+Path Lane::path_of(const Segment& segment) const {
+  return folder_ / fmt::format("{:016}{}", segment.first, suffix_);
+}
+
+Status Lane::open_for(std::uint64_t seq) {
+  const bool has_room = !segments_.empty() && segments_.back().bytes < segment_bytes;
+  if (newest_ && has_room) return {};
+  if (newest_ && std::exchange(unsynced_, false)) ::fdatasync(newest_.get());
+  auto file = open_file(path_of(has_room ? segments_.back() : Segment{seq}), O_RDWR | O_CREAT | O_APPEND);
+  if (!file) return fail(file);
+  if (!has_room) {
+    segments_.push_back({seq});
+    std::ignore = sync_directory(folder_);
+  }
+  // A line that a crash cut short must not run into the next.
+  auto& segment = segments_.back();
+  char last = '\n';
+  if (segment.bytes > 0 && ::pread(file->get(), &last, 1, static_cast<off_t>(segment.bytes - 1)) == 1 && last != '\n') {
+    if (auto ended = write_all(file->get(), "\n", path_of(segment)); !ended) return ended;
+    ++segment.bytes;
+    ++bytes_;
+  }
+  newest_ = std::move(*file);
+  return {};
+}
+
+Status Lane::append(std::uint64_t seq, std::string_view line) {
+  if (auto opened = open_for(seq); !opened) return opened;
+  auto& segment = segments_.back();
+  if (auto written = write_all(newest_.get(), line, path_of(segment)); !written) {
+    std::ignore = ::ftruncate(newest_.get(), static_cast<off_t>(segment.bytes));
+    newest_ = Fd();
+    return written;
+  }
+  segment.bytes += line.size();
+  bytes_ += line.size();
+  unsynced_ = true;
+  return {};
+}
+
+Fd Lane::take_unsynced() {
+  return std::exchange(unsynced_, false) && newest_ ? Fd(::fcntl(newest_.get(), F_DUPFD_CLOEXEC, 0)) : Fd();
+}
+
+void Lane::drop_oldest() {
+  std::ignore = remove_path(path_of(segments_.front()));
+  bytes_ -= segments_.front().bytes;
+  segments_.pop_front();
+  if (segments_.empty()) newest_ = Fd();
+}
+
+Lane::Batch Lane::read_after(std::uint64_t seq, const std::string& epoch) const {
+  auto segment = std::ranges::upper_bound(segments_, seq + 1, {}, &Segment::first);
+  if (segment != segments_.begin()) --segment;
+  Batch batch{{}, std::numeric_limits<std::uint64_t>::max()};
+  for (; segment != segments_.end() && batch.events.empty(); ++segment) {
+    for (const auto& line : text::split(read_file(path_of(*segment)).value_or(""), '\n')) {
+      auto event = json::parse_object(line).and_then(model::event_from_json);
+      if (!event || event->epoch != epoch || event->seq <= seq) continue;
+      seq = event->seq;
+      batch.events.push_back(std::move(*event));
+    }
+  }
+  if (segment != segments_.end()) batch.complete_to = std::max(segment->first - 1, seq);
+  return batch;
+}
+
+std::uint64_t Lane::last_seq(const std::string& epoch) const {
+  if (segments_.empty()) return 0;
+  const auto before = segments_.back().first - 1;
+  const auto newest = read_after(before, epoch).events;
+  return newest.empty() ? before : newest.back().seq;
+}
+
+}  // namespace drover::progress

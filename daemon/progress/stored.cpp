@@ -1,0 +1,51 @@
+#include "progress/stored.hpp"
+
+namespace drover::progress {
+namespace {
+
+constexpr int checkpoint_version = 1;
+
+Path checkpoint_file(const Path& state_dir) {
+  return spool_folder(state_dir) / "checkpoint.json";
+}
+
+void each_event_after(const Spool& spool, std::uint64_t seq, const std::function<void(const model::Event&)>& on_event) {
+  for (auto events = spool.read_after(seq); !events.empty(); events = spool.read_after(events.back().seq)) {
+    for (const auto& event : events) on_event(event);
+  }
+}
+
+}  // namespace
+
+Path spool_folder(const Path& state_dir) {
+  return state_dir / "spool";
+}
+
+Status save_checkpoint(const Path& state_dir, const Spool& spool, const model::NodeState& state) {
+  return write_file(checkpoint_file(state_dir), json::dump({{"version", checkpoint_version},
+                                                            {"epoch", spool.epoch()},
+                                                            {"seq", spool.last_seq()},
+                                                            {"state", to_json(state)}}));
+}
+
+model::NodeState restore_state(const Path& state_dir, const Spool& spool) {
+  auto checkpoint = read_file(checkpoint_file(state_dir)).and_then(json::parse_object).value_or(json::Object());
+  if (json::integer_at(checkpoint, "version") != checkpoint_version ||
+      json::string_at(checkpoint, "epoch") != spool.epoch()) {
+    checkpoint.clear();
+  }
+  auto state = model::node_state_from_json(json::object_at(checkpoint, "state"));
+  each_event_after(spool, json::count_at(checkpoint, "seq"), [&](const model::Event& event) { state.apply(event); });
+  return state;
+}
+
+std::optional<model::NodeState> read_last_state(const Path& state_dir) {
+  auto state = restore_state(state_dir, Spool(spool_folder(state_dir)));
+  return state.stage.empty() ? std::nullopt : std::optional(std::move(state));
+}
+
+void read_spooled_events(const Path& state_dir, const std::function<void(const model::Event&)>& on_event) {
+  each_event_after(Spool(spool_folder(state_dir)), 0, on_event);
+}
+
+}  // namespace drover::progress

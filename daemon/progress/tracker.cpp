@@ -1,0 +1,83 @@
+#include "progress/tracker.hpp"
+
+#include <algorithm>
+
+#include "progress/stored.hpp"
+
+namespace drover::progress {
+namespace {
+
+constexpr std::size_t events_between_checkpoints = 500;
+
+const model::Finding* find_by_id(const std::vector<model::Finding>& findings, const std::string& id) {
+  const auto found = std::ranges::find(findings, id, &model::Finding::id);
+  return found == findings.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+Tracker::Tracker(Path state_dir, std::string node, JournalSink& journal)
+    : state_dir_(std::move(state_dir)),
+      node_(std::move(node)),
+      journal_(journal),
+      spool_(spool_folder(state_dir_)),
+      state_(restore_state(state_dir_, spool_)),
+      plan_(state_.plan) {
+  state_.node = node_;
+}
+
+void Tracker::emit(model::EventBody body) {
+  model::Event event{.time = wall_time(), .node = node_, .plan = plan_, .body = std::move(body)};
+  spool_.append(event);
+  state_.apply(event);
+  journal_.write(event, state_.stage);
+  // The first event of an epoch may have a state before it that no event of the epoch tells.
+  if (++since_checkpoint_ >= events_between_checkpoints || event.seq == 1) {
+    since_checkpoint_ = 0;
+    // Without it a start only takes longer.
+    std::ignore = save_checkpoint(state_dir_, spool_, state_);
+  }
+  changed_.notify();
+}
+
+void Tracker::set_stage(const model::StageChange& change, const std::string& plan) {
+  plan_ = plan;
+  if (change.stage != state_.stage || change.detail != state_.detail || plan != state_.plan) emit(change);
+}
+
+void Tracker::set_probe(const model::ProbeChange& change) {
+  if (std::ranges::find(state_.probes, change, &model::ProbeState::last) == state_.probes.end()) emit(change);
+}
+
+void Tracker::set_findings(std::vector<model::Finding> findings) {
+  const auto before = state_.findings;
+  model::put_causes_first(findings);
+  std::vector<model::Finding> said;
+  for (auto& finding : findings) {
+    if (find_by_id(said, finding.id()) != nullptr) continue;
+    const auto* open = find_by_id(before, finding.id());
+    if (open != nullptr) finding.since = open->since;
+    if (finding.since == TimePoint()) finding.since = wall_time();
+    // As it is written in an event, so that it compares equal after a restart.
+    finding.since = std::chrono::floor<std::chrono::seconds>(finding.since);
+    if (open == nullptr || *open != finding) emit(finding);
+    said.push_back(finding);
+  }
+  for (const auto& finding : before) {
+    if (find_by_id(said, finding.id()) == nullptr) emit(model::Resolved{finding.id()});
+  }
+  // A finding that is said again unchanged moves to the front, here and at the hub.
+  if (!said.empty() && said.front().id() != state_.findings.front().id()) emit(said.front());
+}
+
+void Tracker::log_blocking_findings() {
+  for (const auto& finding : state_.findings) {
+    if (finding.blocking()) journal_.write({.plan = plan_, .body = finding}, state_.stage);
+  }
+}
+
+void Tracker::say(Priority priority, std::string_view message) {
+  journal_.say(priority, message, state_.stage);
+}
+
+}  // namespace drover::progress

@@ -1,0 +1,46 @@
+// Where every event of the service goes: it is numbered, spooled, folded into the node's state and logged. What says
+// nothing new is dropped here, so callers may repeat themselves.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/task.hpp"
+#include "model/node_state.hpp"
+#include "progress/journal_sink.hpp"
+#include "progress/spool.hpp"
+
+namespace drover::progress {
+
+class Tracker {
+ public:
+  // Goes on from the state that the last run left.
+  Tracker(Path state_dir, std::string node, JournalSink& journal);
+
+  void set_stage(const model::StageChange& change, const std::string& plan);
+  void set_probe(const model::ProbeChange& change);
+  // All that are open, root cause first. Those that were open before and are not among them are resolved.
+  void set_findings(std::vector<model::Finding> findings);
+  void emit(model::EventBody body);
+
+  // Writes the open blocking findings to the journal again, without making events of them.
+  void log_blocking_findings();
+  void say(Priority priority, std::string_view message);
+
+  const model::NodeState& state() const { return state_; }
+  Spool& spool() { return spool_; }
+  // Notified after each event.
+  Signal& changed() { return changed_; }
+
+ private:
+  Path state_dir_;
+  std::string node_;
+  JournalSink& journal_;
+  Spool spool_;
+  model::NodeState state_;
+  std::string plan_;
+  std::size_t since_checkpoint_ = 0;
+  Signal changed_;
+};
+
+}  // namespace drover::progress
