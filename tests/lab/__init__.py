@@ -8,10 +8,13 @@ from .lab import Lab, why_unavailable
 from .mock import MockServer, Request, Response
 from .process import CommandFailed, Process, run
 from .proxy import Proxy
+from .releases import K3S_VERSION, RKE2_VERSION, Release, release
 from .site import Site
 from .waiting import holds_for, wait_for
 
 __all__ = [
+    "K3S_VERSION",
+    "RKE2_VERSION",
     "Authority",
     "Certificate",
     "CommandFailed",
@@ -21,10 +24,12 @@ __all__ = [
     "MockServer",
     "Process",
     "Proxy",
+    "Release",
     "Request",
     "Response",
     "Site",
     "holds_for",
+    "release",
     "run",
     "tool",
     "wait_for",

@@ -20,6 +20,7 @@ class Request:
     headers: Message
     body: bytes
     client: str
+    certificate: dict | None = None
 
     @property
     def path(self) -> str:
@@ -97,6 +98,8 @@ class _Exchange(BaseHTTPRequestHandler):
     def answer(self) -> None:
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         request = Request(self.command, self.path, self.headers, body, self.client_address[0])
+        if self.server.tls:
+            request.certificate = self.connection.getpeercert()
         response = self.server.handler(request)
         body, headers = response.body, dict(response.headers)
         if isinstance(body, dict):

@@ -1,0 +1,73 @@
+"""The local load balancer, through which a node reaches the servers."""
+
+import contextlib
+import json
+import socket
+import struct
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from .program import background, fatal, go_wording, log, write
+
+
+def listen(address: str, port: int) -> socket.socket:
+    """An empty address means all of them."""
+    family = socket.AF_INET if address else socket.AF_INET6
+    try:
+        return socket.create_server((address, port), family=family, dualstack_ipv6=not address)
+    except OSError as error:
+        reason = go_wording(error).partition(" (")[0]
+        fatal(f"Error: listen tcp {address}:{port}: bind: {reason}")
+
+
+class Balancer:
+    """Uses the first server that accepts. Those it has learned of are kept in `state`."""
+
+    def __init__(self, state: Path, port: int, default: str = ""):
+        self._state = state
+        self._default = default
+        self.servers = json.loads(state.read_text())["ServerAddresses"] if state.exists() else []
+        listener = listen("127.0.0.1", port)
+        known = f"[{' '.join(self.servers)}] [default: {default}]"
+        log("info", f"Running load balancer {state.stem} 127.0.0.1:{port} -> {known}")
+        background(self._accept, listener)
+
+    def update(self, servers: list[str]) -> None:
+        if servers and servers != self.servers:
+            self.servers = servers
+            saved = {"ServerURL": f"https://{self._default}", "ServerAddresses": servers}
+            write(self._state, json.dumps(saved))
+            known = f"[{' '.join(servers)}]"
+            log("info", f"Updated load balancer {self._state.stem} server addresses -> {known}")
+
+    def _accept(self, listener: socket.socket) -> None:
+        while True:
+            background(self._serve, listener.accept()[0])
+
+    def _serve(self, client: socket.socket) -> None:
+        with client:
+            server = self._dial()
+            if not server:
+                client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                return
+            with server:
+                background(_copy, server, client)
+                _copy(client, server)
+
+    def _dial(self) -> socket.socket | None:
+        for server in filter(None, [*self.servers, self._default]):
+            place = urlsplit(f"//{server}")
+            with contextlib.suppress(OSError):
+                connection = socket.create_connection((place.hostname, place.port or 443), 3)
+                connection.settimeout(None)
+                return connection
+        return None
+
+
+def _copy(source: socket.socket, target: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while data := source.recv(65536):
+            target.sendall(data)
+    with contextlib.suppress(OSError):
+        target.shutdown(socket.SHUT_RDWR)

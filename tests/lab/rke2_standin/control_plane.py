@@ -1,0 +1,74 @@
+"""The arguments of the API server, the controller manager and the scheduler."""
+
+from .components import VERSION_FLAG, start_component, stop_pod
+from .config import Config
+from .program import IS_K3S, LOCAL_API_PORT
+
+# Enough for Nodes, workloads and drains. The others would only cost CPU time.
+CONTROLLERS = (
+    "nodelifecycle,taint-eviction-controller,serviceaccount,podgc,"
+    "deployment,replicaset,daemonset,disruption"
+)
+SLOW_LEASES = {
+    "leader-elect-lease-duration": "40s",
+    "leader-elect-renew-deadline": "30s",
+    "leader-elect-retry-period": "8s",
+}
+
+
+def start_api_server(config: Config, etcd_endpoints: list[str]) -> None:
+    tls = config.tls
+    built_in = {
+        "advertise-address": config.get("advertise-address", config.node_ips[0]),
+        "bind-address": "127.0.0.1" if IS_K3S else "0.0.0.0",
+        "secure-port": LOCAL_API_PORT,
+        "allow-privileged": "true",
+        "anonymous-auth": "false",
+        "authorization-mode": "Node,RBAC",
+        "enable-admission-plugins": "NodeRestriction",
+        "client-ca-file": tls / "client-ca.crt",
+        "tls-cert-file": tls / "serving-kube-apiserver.crt",
+        "tls-private-key-file": tls / "serving-kube-apiserver.key",
+        "etcd-servers": ",".join(etcd_endpoints),
+        "etcd-cafile": tls / "etcd/server-ca.crt",
+        "etcd-certfile": tls / "etcd/client.crt",
+        "etcd-keyfile": tls / "etcd/client.key",
+        "kubelet-certificate-authority": tls / "server-ca.crt",
+        "kubelet-client-certificate": tls / "client-kube-apiserver.crt",
+        "kubelet-client-key": tls / "client-kube-apiserver.key",
+        "kubelet-preferred-address-types": "InternalIP",
+        "service-account-issuer": "https://kubernetes.default.svc.cluster.local",
+        "service-account-key-file": tls / "service.key",
+        "service-account-signing-key-file": tls / "service.key",
+        "service-cluster-ip-range": ",".join(config.split("service-cidr")) or "10.43.0.0/16",
+        "enable-priority-and-fairness": "false",
+        "profiling": "false",
+        # With etcd 3.4, the cache fails a watch that names no resourceVersion.
+        "watch-cache": "false",
+    }
+    arguments = config.arguments("kube-apiserver", built_in | VERSION_FLAG)
+    start_component(config, "kube-apiserver", arguments)
+
+
+def start_controllers(config: Config) -> None:
+    for name, user, extra in (
+        ("kube-controller-manager", "controller", {"controllers": CONTROLLERS}),
+        ("kube-scheduler", "scheduler", {}),
+    ):
+        if config.on(f"disable-{name.removeprefix('kube-')}"):
+            stop_pod(config, name)
+            continue
+        built_in = {
+            "bind-address": "127.0.0.1",
+            "kubeconfig": config.data / f"server/cred/{user}.kubeconfig",
+            "profiling": "false",
+        }
+        arguments = config.arguments(name, built_in | SLOW_LEASES | extra)
+        start_component(config, name, [a for a in arguments if _has_effect(config, name, a)])
+
+
+def _has_effect(config: Config, name: str, argument: str) -> bool:
+    """A pod's self-signed certificate reaches the host only if its cert-dir is mounted."""
+    flag, _, folder = argument.partition("=")
+    mounts = [mount.partition(":")[0] for mount in config.all(f"{name}-extra-mount")]
+    return IS_K3S or flag != "--cert-dir" or any(folder.startswith(mount) for mount in mounts)

@@ -1,0 +1,228 @@
+"""Real etcd: founding, joining as a learner, snapshots and resets."""
+
+import base64
+import hashlib
+import json
+import secrets
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from ..https import Client
+from . import components, pki
+from .config import Config
+from .program import NAME, RUNTIME_IMAGE, fatal, join_port, log, remembered, retry, write
+
+LOCAL = "https://127.0.0.1:2379"
+DIFFERENT_TOKEN = "bootstrap data already found and encrypted with different token"
+
+
+class Etcd:
+    """A client of etcd's JSON gateway, which uses the first endpoint that answers."""
+
+    def __init__(self, config: Config, endpoints: list[str]):
+        self.endpoints = endpoints
+        self._tls = pki.client_context(config, "etcd/server-ca", "etcd/client")
+
+    def call(self, path: str, **body) -> dict:
+        error = OSError("no etcd endpoint is known")
+        for endpoint in self.endpoints:
+            try:
+                return Client(endpoint, self._tls, timeout=10).json(f"/v3/{path}", "POST", body)
+            except OSError as failure:
+                error = failure
+        raise error
+
+    def members(self) -> list[dict]:
+        return self.call("cluster/member/list")["members"]
+
+    def put(self, key: str, value: str) -> None:
+        self.call("kv/put", key=_encode(key), value=_encode(value))
+
+    def delete(self, key: str) -> None:
+        self.call("kv/deleterange", key=_encode(key))
+
+    def values(self, folder: str) -> list[str]:
+        found = self.call("kv/range", key=_encode(f"{folder}/"), range_end=_encode(f"{folder}0"))
+        return [base64.b64decode(item["value"]).decode() for item in found.get("kvs", [])]
+
+
+def client_urls(members: list[dict]) -> list[str]:
+    return [url for m in members if not m.get("isLearner") for url in m.get("clientURLs", [])]
+
+
+def node_of(member: dict) -> str:
+    return member.get("name", "").rpartition("-")[0]
+
+
+def bootstrap_key(password: str) -> str:
+    return f"/bootstrap/{hashlib.sha256(password.encode()).hexdigest()[:12]}"
+
+
+class Member:
+    """This node's etcd."""
+
+    def __init__(self, config: Config):
+        self.config = config
+        self.folder = config.data / "server/db/etcd"
+        self.peer_url = f"https://{join_port(config.node_ips[0], 2380)}"
+
+    @property
+    def has_data(self) -> bool:
+        return (self.folder / "member/wal").is_dir()
+
+    @property
+    def name(self) -> str:
+        unique = f"{self.config.node_name}-{secrets.token_hex(4)}"
+        return remembered(self.folder / "name", lambda: unique)
+
+    def set_aside(self) -> None:
+        components.stop_pod(self.config, "etcd")
+        if self.folder.exists():
+            self.folder.rename(f"{self.folder}-old-{time.time_ns()}")
+
+    def start(self, peers: list[str]) -> None:
+        """Returns once it is a voting member. `peers` are the client URLs of a cluster to join."""
+        initial = self.folder / "initial-cluster"
+        others = Etcd(self.config, peers)
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        if peers and not self.has_data:
+            complaint = "Waiting for other members to finish joining etcd cluster"
+            write(initial, retry(lambda: self._add_learner(others), complaint))
+        cluster = remembered(initial, lambda: f"{self.name}={self.peer_url}")
+        components.start_component(self.config, "etcd", self._arguments(cluster))
+        if peers and "," in cluster and not (self.folder / "promoted").exists():
+            retry(lambda: self._promote(others), "Waiting for etcd learner to be promoted")
+            write(self.folder / "promoted", "")
+        retry(self._test, "Failed to test etcd connection")
+        log("info", "ETCD server is now running")
+
+    def save_snapshot(self) -> None:
+        config = self.config
+        folder = Path(config.get("etcd-snapshot-dir", f"{config.data}/server/db/snapshots"))
+        folder.mkdir(parents=True, exist_ok=True)
+        name = f"{config.get('name', 'on-demand')}-{config.node_name}-{int(time.time())}"
+        tls = config.tls / "etcd"
+        access = [f"--cacert={tls}/server-ca.crt", f"--cert={tls}/client.crt"]
+        access += [f"--key={tls}/client.key", f"--endpoints={LOCAL}"]
+        _etcdctl(*access, "--command-timeout=30s", "snapshot", "save", str(folder / name))
+        log("info", f"Snapshot {name} saved.")
+
+    def reset(self, password: str) -> None:
+        """Makes this the only member, of a snapshot's data or its own. The CAs come from that."""
+        snapshot = self.config.get("cluster-reset-restore-path")
+        source = self.config.data / "server/db/snapshots" / snapshot
+        if snapshot and not source.is_file():
+            fatal(f"Error: etcd: snapshot path does not exist: {snapshot}")
+        components.stop_pod(self.config, "etcd")
+        with tempfile.TemporaryDirectory(dir=self.config.data / "server") as scratch:
+            restored = Path(scratch, "etcd")
+            name = self.name
+            _etcdctl(
+                *(
+                    "snapshot",
+                    "restore",
+                    str(source if snapshot else self.folder / "member/snap/db"),
+                ),
+                *(f"--data-dir={restored}", f"--name={name}", f"--skip-hash-check={not snapshot}"),
+                f"--initial-cluster={name}={self.peer_url}",
+                f"--initial-advertise-peer-urls={self.peer_url}",
+            )
+            bootstrap = _read_offline(restored, bootstrap_key(password))
+            if not bootstrap:
+                fatal(
+                    f"Error: preparing server: failed to bootstrap cluster data: {DIFFERENT_TOKEN}"
+                )
+            pki.import_authorities(self.config, json.loads(bootstrap))
+            write(restored / "name", name)
+            self.set_aside()
+            restored.rename(self.folder)
+        log(
+            "info",
+            "Managed etcd cluster membership has been reset, restart without --cluster-reset flag"
+            " now. Backup and delete ${datadir}/server/db on each peer etcd server and rejoin the"
+            " nodes",
+        )
+
+    def _add_learner(self, others: Etcd) -> str:
+        members = others.members()
+        if any(node_of(m) == self.config.node_name and m["name"] != self.name for m in members):
+            problem = "duplicate node name found, please use a unique name for this node"
+            fatal(f"etcd cluster join failed: {problem}")
+        if not self._find(members):
+            log("info", f"Adding member {self.name}={self.peer_url} to etcd cluster")
+            added = others.call("cluster/member/add", peerURLs=[self.peer_url], isLearner=True)
+            members = added["members"]
+        return ",".join(f"{m.get('name', self.name)}={m['peerURLs'][0]}" for m in members)
+
+    def _promote(self, others: Etcd) -> None:
+        member = self._find(others.members())
+        if member and member.get("isLearner"):
+            others.call("cluster/member/promote", ID=member["ID"])
+
+    def _find(self, members: list[dict]) -> dict | None:
+        return next((member for member in members if self.peer_url in member["peerURLs"]), None)
+
+    def _test(self) -> None:
+        local = Etcd(self.config, [LOCAL])
+        members = local.members()
+        if not self._find(members):
+            found = " ".join(f"{m.get('name', '')}={m['peerURLs'][0]}" for m in members)
+            raise OSError(
+                f"this server is a not a member of the etcd cluster. Found [{found}],"
+                f" expect: {self.name}={self.peer_url}"
+            )
+        local.values(NAME)
+
+    def _arguments(self, cluster: str) -> list[str]:
+        tls = self.config.tls / "etcd"
+        client_url = f"https://{join_port(self.config.node_ips[0], 2379)}"
+        built_in = {
+            "name": self.name,
+            "data-dir": self.folder,
+            "initial-cluster": cluster,
+            "initial-cluster-state": "existing" if "," in cluster else "new",
+            "initial-advertise-peer-urls": self.peer_url,
+            "listen-peer-urls": self.peer_url,
+            "advertise-client-urls": client_url,
+            "listen-client-urls": f"{LOCAL},{client_url}",
+            "listen-metrics-urls": "http://127.0.0.1:2381",
+            "client-cert-auth": "true",
+            "cert-file": tls / "server-client.crt",
+            "key-file": tls / "server-client.key",
+            "trusted-ca-file": tls / "server-ca.crt",
+            "peer-client-cert-auth": "true",
+            "peer-cert-file": tls / "peer-server-client.crt",
+            "peer-key-file": tls / "peer-server-client.key",
+            "peer-trusted-ca-file": tls / "peer-ca.crt",
+            "logger": "zap",
+            "heartbeat-interval": 200,
+            "election-timeout": 2000,
+            # These two only save time. A host's crash does not lose this machine's page cache.
+            "strict-reconfig-check": "false",
+            "unsafe-no-fsync": "true",
+        }
+        return self.config.arguments("etcd", built_in)
+
+
+def _read_offline(folder: Path, key: str) -> str:
+    url = "http://127.0.0.1:2399"
+    command = [RUNTIME_IMAGE / "etcd", f"--data-dir={folder}", f"--listen-client-urls={url}"]
+    command += [f"--advertise-client-urls={url}", "--listen-peer-urls=http://127.0.0.1:2400"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as temporary:
+        patience = ["--dial-timeout=60s", "--command-timeout=60s"]
+        value = _etcdctl(f"--endpoints={url}", *patience, "get", "--print-value-only", key)
+        temporary.terminate()
+    return value.strip()
+
+
+def _etcdctl(*arguments: str) -> str:
+    result = subprocess.run([RUNTIME_IMAGE / "etcdctl", *arguments], capture_output=True, text=True)
+    if result.returncode != 0:
+        fatal(result.stderr.strip().rpartition("\n")[2])
+    return result.stdout
+
+
+def _encode(text: str) -> str:
+    return base64.b64encode(text.encode()).decode()
