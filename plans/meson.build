@@ -1,4 +1,5 @@
 sources = files(
   'format/plan.cpp',
   'format/status.cpp',
+  'rollout/rollout.cpp',
 )

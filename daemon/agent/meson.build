@@ -1,0 +1,3 @@
+sources = files(
+  'cluster_requests.cpp',
+)
