@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from lab import Host, Lab, Site, why_unavailable
+from lab import Host, Lab, Site, cache, why_unavailable
+from lab.rancher_standin import Management, Rancher
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -79,3 +80,26 @@ module_lab = pytest.fixture(_lab, name="module_lab", scope="module")
 @pytest.fixture
 def host(lab) -> Host:
     return lab.add_host()
+
+
+@pytest.fixture(scope="session")
+def tools() -> None:
+    """For tests that run the cached programs on loopback."""
+    require(cache.why_incomplete())
+
+
+@pytest.fixture(scope="session")
+def management(tools, tmp_path_factory) -> Iterator[Management]:
+    with Site(tmp_path_factory.mktemp("management")) as own:
+        Site.open_sites.remove(own)  # its logs would bury the rest of every failure's report
+        yield Management(own)
+
+
+@pytest.fixture
+def rancher(site, management) -> Rancher:
+    return Rancher(site, management)
+
+
+@pytest.fixture
+def lab_rancher(lab, management) -> Rancher:
+    return Rancher(lab, management)

@@ -3,6 +3,7 @@
 from .cache import tool
 from .certs import Authority, Certificate
 from .host import Host
+from .images import Image, Registry, installer_image
 from .kubectl import Kubectl
 from .lab import Lab, why_unavailable
 from .mock import MockServer, Request, Response
@@ -19,16 +20,19 @@ __all__ = [
     "Certificate",
     "CommandFailed",
     "Host",
+    "Image",
     "Kubectl",
     "Lab",
     "MockServer",
     "Process",
     "Proxy",
+    "Registry",
     "Release",
     "Request",
     "Response",
     "Site",
     "holds_for",
+    "installer_image",
     "release",
     "run",
     "tool",

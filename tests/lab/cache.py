@@ -39,6 +39,13 @@ def tool(name: str) -> Path:
     return TOOL_PATHS[name]
 
 
+def why_incomplete(*programs: str) -> str | None:
+    """What scripts/setup has yet to provide, or None. `programs` must be on PATH as well."""
+    missing = [name for name in ("skopeo", "tinyproxy", *programs) if not shutil.which(name)]
+    missing += [name for name, path in TOOL_PATHS.items() if not path.exists()]
+    return f"the lab needs {', '.join(missing)}; run: sudo scripts/setup lab" if missing else None
+
+
 def cached(name: str, inputs: list[str | Path], build: Callable[[Path], None]) -> Path:
     """The folder that `build` fills, made once for these inputs (texts, or files' contents)."""
     digest = hashlib.sha256()

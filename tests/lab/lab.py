@@ -6,7 +6,6 @@ import fcntl
 import functools
 import os
 import secrets
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -27,10 +26,8 @@ def why_unavailable() -> str | None:
     """Why no lab can run on this machine, or None."""
     if os.geteuid() != 0:
         return "the lab needs root"
-    missing = [name for name in ("systemd-nspawn", "mmdebstrap", "ip") if not shutil.which(name)]
-    missing += [name for name, path in cache.TOOL_PATHS.items() if not path.exists()]
-    if missing:
-        return f"the lab needs {', '.join(missing)}; run: sudo scripts/setup lab"
+    if problem := cache.why_incomplete("systemd-nspawn", "mmdebstrap", "ip"):
+        return problem
     trial = run(["unshare", "--net", "--mount", "ip", "link", "add", "type", "bridge"], check=False)
     if trial.returncode != 0:
         return f"the lab needs namespaces and a bridge: {trial.stderr.strip()}"

@@ -1,0 +1,18 @@
+"""A STAND-IN for Rancher: its enrolment routes and its planner's writes, over a real API server."""
+
+from . import faults
+from .machine import Machine, link_node
+from .management import Management
+from .plans import node_plan, plan_file
+from .server import Rancher, Write
+
+__all__ = [
+    "Machine",
+    "Management",
+    "Rancher",
+    "Write",
+    "faults",
+    "link_node",
+    "node_plan",
+    "plan_file",
+]
