@@ -26,6 +26,10 @@ std::span<const CatalogueEntry> plan_codes() {
        "Rancher's API refuses the write to the plan Secret, most often because its webhook is down. The report is "
        "tried again; the plan is not run again.",
        "On Rancher's own cluster, check the webhook: kubectl -n cattle-system get pods -l app=rancher-webhook"},
+      {"plan.secret-missing", blocking, sample, "Rancher has no plan Secret for this machine",
+       "The Secret that the connection file names does not exist, as after the machine was removed from Rancher. The "
+       "node gets no plans; RKE2 keeps running.",
+       "Check that Rancher still lists this machine. If it does not, run the registration command again."},
       {"plan.instruction-failed", blocking, sample, "An instruction of the plan failed",
        "A command of the plan ended with an error, and the instructions after it were not run.",
        "Fix what the instruction's last lines name. The plan is tried again, or run: drover retry"},

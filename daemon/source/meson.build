@@ -1,0 +1,12 @@
+sources = files(
+  'connection.cpp',
+  'folder_watch.cpp',
+  'go_encoding.cpp',
+  'local.cpp',
+  'plan_secret.cpp',
+  'rancher.cpp',
+  'secret_client.cpp',
+  'secret_delivery.cpp',
+  'secret_status.cpp',
+  'secret_write.cpp',
+)

@@ -1,0 +1,4 @@
+sources = files(
+  'connection_test.cpp',
+  'secret_test.cpp',
+)
