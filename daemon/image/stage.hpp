@@ -22,7 +22,8 @@ struct Sources {
 // Called on the event loop. `total` is 0 where it is not known.
 using Progress = std::function<void(std::uint64_t done, std::uint64_t total)>;
 
-// `destination` exists and is empty. Gives where the image came from, in words. An error has an image.* code.
+// `destination` exists and is empty, and is so again after an error or a cancellation. Gives where the image came from,
+// in words. An error has an image.* code, unless it is this host's own, such as a full disk.
 Task<Result<std::string>> stage_image(const std::string& reference, const Path& destination, const Sources& sources,
                                       const Progress& progress);
 
