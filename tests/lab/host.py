@@ -145,6 +145,7 @@ class Host:
         if self.running:
             os.kill(self._init, signal.SIGKILL if hard else POWER_OFF)
             self._nspawn.wait(180)
+        self.set_link(False)
         for root in remains.cgroup_roots():
             remains.remove_cgroup(root / self._id)
 
@@ -215,7 +216,9 @@ class Host:
             f"--bind-ro={cache.runtime_image()}:{RUNTIME_IMAGE}",
             *[f"--bind={SYSCTL_FILES}/{key}:/proc/sys/{key}" for key in PRIVATE_SYSCTLS],
         ]
-        script = f"{mount} && exec {shlex.join(nspawn)}"
+        # nspawn keeps state there, and can clean it up only on a tmpfs.
+        scratch = "mount --mkdir -t tmpfs tmpfs /run/systemd/nspawn"
+        script = f"{mount} && {scratch} && exec {shlex.join(nspawn)}"
         return f"{self._own_cgroup()} unshare --mount sh -c {shlex.quote(script)}"
 
     def _own_cgroup(self) -> str:

@@ -54,8 +54,7 @@ def remove(name: str) -> None:
         listed = subprocess.run(["ip", "netns", "pids", namespace.name], capture_output=True)
         _kill(listed.stdout.decode())
         subprocess.run(["ip", "netns", "delete", namespace.name], capture_output=True)
-    leftovers = Path("/run/systemd/nspawn/propagate").glob(f"{name}-*")
-    subprocess.run(["rm", "-rf", "--one-file-system", LABS / name, *leftovers], check=False)
+    subprocess.run(["rm", "-rf", "--one-file-system", LABS / name], check=False)
 
 
 def sweep() -> None:

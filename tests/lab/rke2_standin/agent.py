@@ -4,7 +4,6 @@ import json
 import secrets
 import shutil
 import socket
-import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,7 +11,7 @@ from ..certs import Certificate
 from ..https import Client, Refused
 from ..mock import Response, Server
 from . import components, joining, pki, program
-from .balancer import Balancer, listen
+from .balancer import Balancer, keep_current, listen
 from .config import NODE_FOLDER, Config
 from .program import IS_K3S, LOCAL_API, NAME, ROUTES, RUNTIME_IMAGE, fatal, log, retry, write
 
@@ -67,12 +66,7 @@ def follow_servers(config: Config, supervisor: Client, supervisors: Balancer | N
             hosts = [address.rpartition(":")[0] for address in addresses]
             supervisors.update([f"{host}:{program.SUPERVISOR_PORT}" for host in hosts])
 
-    def follow() -> None:
-        while True:
-            retry(refresh, "Waiting for apiserver addresses")
-            time.sleep(10)
-
-    program.background(follow)
+    keep_current(refresh, "Waiting for apiserver addresses")
 
 
 class Agent:

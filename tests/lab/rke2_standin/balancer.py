@@ -4,10 +4,12 @@ import contextlib
 import json
 import socket
 import struct
+import time
+from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from .program import background, fatal, go_wording, log, write
+from .program import background, fatal, go_wording, log, retry, write
 
 
 def listen(address: str, port: int) -> socket.socket:
@@ -20,12 +22,24 @@ def listen(address: str, port: int) -> socket.socket:
         fatal(f"Error: listen tcp {address}:{port}: bind: {reason}")
 
 
+def keep_current(refresh: Callable[[], None], complaint: str) -> None:
+    """Calls a function that updates balancers, from now on."""
+
+    def follow() -> None:
+        while True:
+            retry(refresh, complaint)
+            time.sleep(3)
+
+    background(follow)
+
+
 class Balancer:
     """Uses the first server that accepts. Those it has learned of are kept in `state`."""
 
     def __init__(self, state: Path, port: int, default: str = ""):
         self._state = state
         self._default = default
+        self._last_good = ""
         self.servers = json.loads(state.read_text())["ServerAddresses"] if state.exists() else []
         listener = listen("127.0.0.1", port)
         known = f"[{' '.join(self.servers)}] [default: {default}]"
@@ -55,11 +69,15 @@ class Balancer:
                 _copy(client, server)
 
     def _dial(self) -> socket.socket | None:
-        for server in filter(None, [*self.servers, self._default]):
+        known = filter(None, [*self.servers, self._default])
+        for server in sorted(known, key=lambda server: server != self._last_good):
             place = urlsplit(f"//{server}")
             with contextlib.suppress(OSError):
                 connection = socket.create_connection((place.hostname, place.port or 443), 3)
                 connection.settimeout(None)
+                # Gives up on a server that lost power, so that the client dials again.
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 5000)
+                self._last_good = server
                 return connection
         return None
 

@@ -1,5 +1,6 @@
 """The arguments of the API server, the controller manager and the scheduler."""
 
+from . import etcd
 from .components import VERSION_FLAG, start_component, stop_pod
 from .config import Config
 from .program import IS_K3S, LOCAL_API_PORT
@@ -16,7 +17,7 @@ SLOW_LEASES = {
 }
 
 
-def start_api_server(config: Config, etcd_endpoints: list[str]) -> None:
+def start_api_server(config: Config) -> None:
     tls = config.tls
     built_in = {
         "advertise-address": config.get("advertise-address", config.node_ips[0]),
@@ -29,7 +30,7 @@ def start_api_server(config: Config, etcd_endpoints: list[str]) -> None:
         "client-ca-file": tls / "client-ca.crt",
         "tls-cert-file": tls / "serving-kube-apiserver.crt",
         "tls-private-key-file": tls / "serving-kube-apiserver.key",
-        "etcd-servers": ",".join(etcd_endpoints),
+        "etcd-servers": etcd.LOCAL,
         "etcd-cafile": tls / "etcd/server-ca.crt",
         "etcd-certfile": tls / "etcd/client.crt",
         "etcd-keyfile": tls / "etcd/client.key",

@@ -112,7 +112,7 @@ class Member:
     def reset(self, password: str) -> None:
         """Makes this the only member, of a snapshot's data or its own. The CAs come from that."""
         snapshot = self.config.get("cluster-reset-restore-path")
-        source = self.config.data / "server/db/snapshots" / snapshot
+        source = self.config.data / "server" / snapshot
         if snapshot and not source.is_file():
             fatal(f"Error: etcd: snapshot path does not exist: {snapshot}")
         components.stop_pod(self.config, "etcd")

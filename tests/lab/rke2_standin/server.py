@@ -8,6 +8,7 @@ import time
 from ..https import Client, lines
 from . import control_plane, etcd, joining, pki, program
 from .agent import Agent, follow_servers, node_password
+from .balancer import Balancer, keep_current
 from .config import Config
 from .program import IS_K3S, LOCAL_API, NAME, ROUTES, background, fatal, log, retry, write
 from .supervisor import SECRETS, Supervisor, check_node_password, password_secret
@@ -51,7 +52,7 @@ class ServerNode:
         pki.write_kubeconfigs(config)
         self._write_tokens()
         self._peers = peers
-        self.etcd = etcd.Etcd(config, [etcd.LOCAL] if self.has_etcd else peers)
+        self.etcd = etcd.Etcd(config, [etcd.LOCAL])
         self.api = Client(LOCAL_API, pki.client_context(config, "server-ca", "client-admin"))
 
     def run(self) -> None:
@@ -62,6 +63,8 @@ class ServerNode:
         agent.start()
         if not self.has_api:
             follow_servers(config, agent.supervisor)
+        if not self.has_etcd:
+            self._follow_etcd()
         if not IS_K3S:
             # It is the kubelet that runs static pods, so a dead one shows as etcd being away.
             refused = "dial tcp 127.0.0.1:2379: connect"
@@ -131,6 +134,22 @@ class ServerNode:
         except OSError as error:
             raise OSError(f"{step}: {error}") from error
 
+    def _follow_etcd(self) -> None:
+        """A server without etcd finds the members behind the port where its own would be."""
+        state = self.config.data / f"agent/etc/{NAME}-etcd-server-load-balancer.json"
+        balancer = Balancer(state, 2379)
+
+        def use(urls: list[str]) -> None:
+            balancer.update([url.removeprefix("https://") for url in urls])
+
+        use(
+            self._peers
+            + [each for each in balancer.servers if f"https://{each}" not in self._peers]
+        )
+        keep_current(
+            lambda: use(etcd.client_urls(self.etcd.members())), "Failed to list etcd members"
+        )
+
     def _write_tokens(self) -> None:
         ca_hash = pki.authority(self.config, "server-ca").checksum
         for file, user in (("token", "server"), ("node-token", "server"), ("agent-token", "node")):
@@ -144,7 +163,7 @@ class ServerNode:
     def _start_control_plane(self) -> None:
         config = self.config
         (config.data / "server/manifests").mkdir(exist_ok=True)
-        control_plane.start_api_server(config, self.etcd.endpoints)
+        control_plane.start_api_server(config)
         retry(lambda: self.api.fetch("/readyz"), "Waiting for API server to become available")
         log("info", "Kube API server is now running")
         key = f"{API_ADDRESSES}/{config.node_name}"
