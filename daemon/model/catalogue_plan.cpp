@@ -57,7 +57,7 @@ std::span<const CatalogueEntry> plan_codes() {
        "Every mirror and the registry itself failed before giving an answer, so the image cannot be pulled.",
        "Give this host a way to the registry (DNS, route, proxy), or name a reachable mirror in registries.yaml, with "
        "http:// if it has no TLS. In an air gap, put the release's image archives in "
-       "/var/lib/rancher/rke2/agent/images."},
+       "/var/lib/rancher/rke2/agent/images, and an instruction's image in /var/lib/rancher/agent/images."},
       {"image.untrusted", blocking, sample, "The registry's certificate is not trusted",
        "The certificate is signed by an unknown CA, is for another name, or has expired.",
        "Set tls.ca_file under configs in registries.yaml, keyed by the endpoint's exact host and port, or add the CA "
@@ -78,6 +78,18 @@ std::span<const CatalogueEntry> plan_codes() {
        "A local archive holds the image, but with another registry prefix than the one asked for, so it is not used.",
        "Make system-default-registry match the names in the archive (leave it unset for docker.io), or save the "
        "archive again with the image tagged as it is asked for."},
+      {"image.archive-invalid", blocking, sample, "An archive or image is damaged or unsafe",
+       "It is cut short, is in no known format, is over a limit, or would write outside its folder. Nothing of it "
+       "was kept.",
+       "Copy or push it again from its source, and compare it with the release's sha256sum file. An image archive "
+       "must come from docker save, or be an OCI layout."},
+      {"image.registries-invalid", blocking, sample, "The registry settings cannot be read",
+       "registries.yaml, or Docker's config.json, is not valid. No registry was asked with it.",
+       "Correct the line that is named; under Rancher, in the cluster's registry settings. The file is read anew for "
+       "each pull."},
+      {"image.reference-invalid", blocking, sample, "An instruction's image has no valid name",
+       "The name is not [REGISTRY/]REPOSITORY[:TAG][@DIGEST], so nothing was looked for.",
+       "Correct the name in the plan. system-default-registry takes a host and port, without https://."},
       {"image.airgap-missing", blocking, sample, "An image is in no local archive, and there is no registry",
        "RKE2 needs its runtime and pause images before any pod can start. They are not in the images folder, and no "
        "registry can be reached.",
