@@ -94,7 +94,7 @@ class Agent:
         api = Client(LOCAL_API, identity.load_into(self.supervisor.tls))
         path = f"/api/v1/nodes/{self.config.node_name}"
         retry(lambda: api.fetch(path), "Waiting for node to be registered")
-        if self._cni in ("calico", "canal") and not self.config.on("disable-apiserver"):
+        if self._cni in ("calico", "canal"):
             Server(listen("127.0.0.1", 9099), lambda _: Response(body="live\n"), None)
 
     def _fetch_configuration(self) -> dict:

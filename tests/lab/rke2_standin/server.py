@@ -140,12 +140,9 @@ class ServerNode:
         balancer = Balancer(state, 2379)
 
         def use(urls: list[str]) -> None:
-            balancer.update([url.removeprefix("https://") for url in urls])
+            balancer.update(list(dict.fromkeys(url.removeprefix("https://") for url in urls)))
 
-        use(
-            self._peers
-            + [each for each in balancer.servers if f"https://{each}" not in self._peers]
-        )
+        use(self._peers + balancer.servers)
         keep_current(
             lambda: use(etcd.client_urls(self.etcd.members())), "Failed to list etcd members"
         )
