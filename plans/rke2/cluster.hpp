@@ -62,10 +62,20 @@ struct LabelSelector {
   bool operator==(const LabelSelector&) const = default;
 };
 
+// Selectors see these, set to "true", beside a node's own labels.
+namespace role_label {
+inline constexpr std::string_view etcd = "rke.cattle.io/etcd-role";
+inline constexpr std::string_view control_plane = "rke.cattle.io/control-plane-role";
+inline constexpr std::string_view worker = "rke.cattle.io/worker-role";
+}  // namespace role_label
+
 // machineGlobalConfig, or one item of machineSelectorConfig.
 struct ConfigLayer {
   LabelSelector selector;
   std::vector<std::pair<std::string, Setting>> entries;  // in the file's order; a key may end in "+"
+
+  // A setting with no values takes its key away.
+  void apply_to(Config& config) const;
   bool operator==(const ConfigLayer&) const = default;
 };
 
@@ -100,7 +110,10 @@ Result<Cluster> parse_cluster(std::string_view source, std::string_view file_nam
 // Every problem, fatal or not, in the file's order.
 Problems check_cluster(std::string_view source, std::string_view file_name = "cluster.yaml");
 
-// What the cluster's layers give this node, without the keys that only servers take where it is a worker.
+// What the cluster's layers give this node. A worker's plan leaves out the keys that only servers take.
 Config config_for(const Cluster& cluster, const model::NodeSpec& node);
+
+// Where plans put the files that the config names: /etc/rancher/rke2/drover
+std::string own_files_directory(std::string_view runtime);
 
 }  // namespace drover::plans

@@ -49,7 +49,10 @@ struct Config {
   std::vector<std::string> texts(std::string_view key) const;
   // The last value, which is the one that counts for a flag that takes one; empty where the key is not set.
   std::string text(std::string_view key) const;
+  // The values split at commas, as the runtime does for cni, node-ip and the CIDRs.
+  std::vector<std::string> items(std::string_view key) const;
   bool is_true(std::string_view key) const;
+  Origin origin(std::string_view key) const;
 
   // A key replaces all that came before; one that ends in "+" adds to it.
   void merge(std::string_view key, Setting setting);

@@ -21,10 +21,12 @@ struct GuardedValues {
   std::string runtime;  // rke2 or k3s
   // By config key. One that is absent is not known or does not apply here, as cni on a worker, and is never guarded.
   std::map<std::string, std::string> values;
+  std::string provider_scheme;  // of the Node's providerID, where that is known
   bool operator==(const GuardedValues&) const = default;
 };
 
-// `server` is whether the node runs the server's unit. The Node's `provider_id`, where known, outranks the config.
+// `server` is whether the node runs the server's unit. `provider_id` is the Node's, where known: a plan that goes
+// back to the provider that it names is not held.
 GuardedValues guarded_values(const Config& config, std::string_view runtime, bool server,
                              std::string_view provider_id = {});
 

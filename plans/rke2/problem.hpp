@@ -25,6 +25,12 @@ using Problems = std::vector<Problem>;
 std::string to_string(const Problem& problem);
 json::Object to_json(const Problem& problem);
 
+// From a parser's error, which starts with "line N".
+Problem problem_from_syntax(const Error& error, std::string_view file);
+
+// Adds those that are not there yet.
+void add_problems(Problems& problems, Problems more);
+
 // Bad input that names every fatal problem, if there is one.
 Status refuse_if_fatal(const Problems& problems);
 

@@ -24,5 +24,8 @@ std::string runtime_file_name(const KubernetesVersion& version, std::string_view
 // The image archives that suit this cluster, the best first. They are for an air gap: pass render_plan() those that
 // the cluster's own `artifacts` has, and none where it uses the release page. It picks the ones that it needs.
 std::vector<std::string> image_file_names(const Cluster& cluster, std::string_view architecture);
+// Of those that are available, the fewest that hold every image.
+std::vector<std::string> choose_image_files(const Cluster& cluster, std::string_view architecture,
+                                            const std::vector<std::string>& available);
 
 }  // namespace drover::plans

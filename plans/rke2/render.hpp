@@ -26,6 +26,8 @@ struct RenderInputs {
   std::vector<ReleaseFile> release_files;  // for the node's architecture
   // Added to the config's own, on servers. A change restarts them, so these must be stable.
   std::vector<std::string> tls_sans;
+  // The path of every file in the node's last plan. Those that the cluster no longer calls for are taken away.
+  std::vector<std::string> earlier_files;
 };
 
 // Equal arguments give equal plans. It refuses, as bad input, a plan whose runtime or kubelet could not start.

@@ -1,0 +1,20 @@
+// What would keep a runtime or its kubelet from starting, found before a node gets it.
+#pragma once
+
+#include <string_view>
+
+#include "plans/format/plan.hpp"
+#include "plans/rke2/cluster.hpp"
+
+namespace drover::plans {
+
+// The merged config of one node.
+Problems check_config(const Config& config, const KubernetesVersion& version);
+
+// The config of a node that no selector picks, and of one that each selector picks.
+Problems check_layers(const Cluster& cluster);
+
+// The config that a plan writes. In a plan that has no `runtime`, as Rancher's have none, nothing is fatal.
+Problems check_plan(const Plan& plan);
+
+}  // namespace drover::plans

@@ -1,0 +1,182 @@
+#include "plans/rke2/cluster.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/limits.hpp"
+#include "base/text.hpp"
+#include "plans/rke2/checks.hpp"
+#include "plans/rke2/sections.hpp"
+#include "plans/rke2/spelling.hpp"
+
+namespace drover::plans {
+namespace {
+
+// Each selector is checked together with all the others.
+constexpr std::size_t most_selectors = 500;
+
+constexpr std::string_view cluster_keys =
+    "kubernetesVersion name artifacts machineGlobalConfig machineSelectorConfig registries chartValues "
+    "additionalManifest etcd agentEnvVars upgradeStrategy machinePools";
+
+constexpr std::string_view keys_only_rancher_uses =
+    "cloudCredentialSecretName clusterAPIConfig clusterAgentDeploymentCustomization fleetAgentDeploymentCustomization "
+    "defaultClusterRoleForProjectMembers defaultPodSecurityAdmissionConfigurationTemplateName "
+    "defaultPodSecurityPolicyTemplateName enableNetworkPolicy localClusterAuthEndpoint localAuthEndpoint "
+    "redeploySystemAgentGeneration machinePoolDefaults machineSelectorFiles networking dataDirectories "
+    "provisionGeneration etcdSnapshotCreate etcdSnapshotRestore rotateCertificates rotateEncryptionKeys "
+    "infrastructureRef fleetNamespace labels annotations";
+
+// An export has its keys under spec and spec.rkeConfig, and Terraform under rke_config. This puts them side by side.
+void lift_keys(Reader& reader, const yaml::Node& node, yaml::Node& flat) {
+  for (const auto& entry : reader.map(node).children) {
+    if (same_name(entry.key, "spec") || same_name(entry.key, "rkeConfig")) {
+      lift_keys(reader, entry, flat);
+    } else if (!is_one_of(entry.key, "apiVersion kind metadata status")) {
+      flat.children.push_back(entry);
+    }
+  }
+}
+
+void check_machine_pools(Reader& reader, const yaml::Node& node) {
+  if (is_blank(node)) return;
+  reader.warn(node, "the hub does not act on 'machinePools'", "Give each host its roles, labels and taints as it joins.");
+  for (const auto& pool : reader.items(node)) {
+    for (const auto& entry : pool.children) {
+      if (!same_name(entry.key, "machineDeploymentLabels") || is_blank(entry)) continue;
+      reader.warn(entry, "machineDeploymentLabels never reach a Node, under Rancher or the hub",
+                  "For labels on the Node, join with --label, or set node-label in the config.");
+    }
+  }
+}
+
+std::string read_artifacts(Reader& reader, const yaml::Node& node) {
+  std::string place(text::trim(reader.text(node)));
+  while (place.size() > 1 && place.ends_with('/')) place.pop_back();
+  if (text::contains(place, "://") && !place.starts_with("https://") && !place.starts_with("http://")) {
+    reader.refuse(node, "'artifacts' is neither a folder nor an HTTP address",
+                  "Write a path such as /srv/rke2, or a URL that starts with https://.");
+  }
+  return place;
+}
+
+void read_layers(Reader& reader, const Section& top, Cluster& cluster) {
+  cluster.layers.push_back(read_etcd(reader, top["etcd"]));
+  cluster.layers.push_back(read_config_layer(reader, top["machineGlobalConfig"], cluster.version));
+  const auto items = reader.items(top["machineSelectorConfig"]);
+  if (items.size() > most_selectors) {
+    return reader.refuse(top["machineSelectorConfig"], fmt::format("there are more than {} selectors", most_selectors),
+                         "Give nodes that share their config one label.");
+  }
+  for (const auto& item : items) {
+    const auto fields = reader.section(item, "machineLabelSelector config");
+    auto layer = read_config_layer(reader, fields["config"], cluster.version);
+    layer.selector = read_selector(reader, fields["machineLabelSelector"]);
+    // A stray "-" before `config` makes two items of one, and the second would go to every node.
+    if (!layer.selector.requirements.empty() && fields["config"].line == 0) {
+      reader.refuse(item, "this selector has no config", "Put 'config' in the same item, with no '-' before it.");
+    }
+    cluster.layers.push_back(std::move(layer));
+  }
+}
+
+Cluster read_document(Reader& reader, const yaml::Node& document) {
+  // kubectl wraps what it lists.
+  if (document["kind"].text == "List" && document["items"].children.size() == 1) {
+    return read_document(reader, document["items"].children[0]);
+  }
+  Cluster cluster;
+  reader.is_export = document.has("apiVersion");
+  if (!document.is_map() || (reader.is_export && !document["apiVersion"].text.starts_with("provisioning.cattle.io/"))) {
+    reader.refuse(document, "this is neither a cluster.yaml nor one provisioning.cattle.io/v1 Cluster",
+                  "The smallest cluster.yaml is one line, such as 'kubernetesVersion: v1.34.3+rke2r1'.");
+    return cluster;
+  }
+  yaml::Node flat{.kind = yaml::Kind::map};
+  lift_keys(reader, document, flat);
+  const auto top = reader.section(flat, cluster_keys, keys_only_rancher_uses);
+  const auto& written_version = top["kubernetesVersion"];
+  const auto version = parse_kubernetes_version(written_version.text);
+  if (written_version.is_null()) {
+    reader.refuse(document, "kubernetesVersion is missing", "Add a line such as 'kubernetesVersion: v1.34.3+rke2r1'.");
+  } else if (!version) {
+    reader.refuse(written_version, version.error());
+  }
+  if (!version) return cluster;
+
+  cluster.version = *version;
+  cluster.name = reader.text(top["name"].is_null() ? document["metadata"]["name"] : top["name"]);
+  cluster.artifacts = read_artifacts(reader, top["artifacts"]);
+  read_layers(reader, top, cluster);
+  cluster.upgrade_strategy = read_upgrade_strategy(reader, top["upgradeStrategy"]);
+  cluster.agent_env_vars = read_environment(reader, top["agentEnvVars"]);
+  cluster.registry_files = read_registries(reader, top["registries"], version->runtime);
+  cluster.manifests = read_manifests(reader, top["chartValues"], top["additionalManifest"]);
+  check_machine_pools(reader, top["machinePools"]);
+  add_problems(reader.problems, check_layers(cluster));
+  return cluster;
+}
+
+// Its `warnings` hold every problem.
+Cluster read_cluster(std::string_view source, std::string_view file_name) {
+  if (source.size() > limits::config_bytes) {
+    return {.warnings = {{{std::string(file_name)},
+                          "the file is larger than the limit of " + text::format_bytes(limits::config_bytes)}}};
+  }
+  const auto document = yaml::parse(source);
+  if (!document) {
+    auto problem = problem_from_syntax(document.error(), file_name);
+    problem.remedy = "Correct the YAML there: indent with spaces, and quote a value that holds ': ' or starts with a sign.";
+    return {.warnings = {std::move(problem)}};
+  }
+  Reader reader(file_name, source);
+  auto cluster = read_document(reader, *document);
+  cluster.warnings = std::move(reader.problems);
+  std::ranges::stable_sort(cluster.warnings, {}, [](const Problem& problem) { return problem.origin.line; });
+  return cluster;
+}
+
+}  // namespace
+
+Result<Cluster> parse_cluster(std::string_view source, std::string_view file_name) {
+  auto cluster = read_cluster(source, file_name);
+  if (auto valid = refuse_if_fatal(cluster.warnings); !valid) return fail(valid);
+  return cluster;
+}
+
+Problems check_cluster(std::string_view source, std::string_view file_name) {
+  return read_cluster(source, file_name).warnings;
+}
+
+void ConfigLayer::apply_to(Config& config) const {
+  for (const auto& [key, setting] : entries) {
+    if (!setting.values.empty()) {
+      config.merge(key, setting);
+    } else {
+      config.settings.erase(key);
+    }
+  }
+}
+
+Config config_for(const Cluster& cluster, const model::NodeSpec& node) {
+  // Rancher puts these on every machine, and selectors from there rely on them.
+  auto labels = node.labels;
+  labels.emplace("cattle.io/os", "linux");
+  if (node.roles.etcd) labels.emplace(role_label::etcd, "true");
+  if (node.roles.control_plane) labels.emplace(role_label::control_plane, "true");
+  if (node.roles.worker) labels.emplace(role_label::worker, "true");
+  labels.emplace("kubernetes.io/hostname", text::lower(node.name()));
+  labels.emplace("kubernetes.io/arch", node.architecture);
+  Config config;
+  for (const auto& layer : cluster.layers) {
+    if (layer.selector.matches(labels)) layer.apply_to(config);
+  }
+  return config;
+}
+
+std::string own_files_directory(std::string_view runtime) {
+  return fmt::format("/etc/rancher/{}/drover", runtime);
+}
+
+}  // namespace drover::plans
