@@ -50,6 +50,9 @@ class Lab(Site):
         self.shared = self.dir / "shared"
         self.namespace = remains.NAMESPACES / self.name
         self.hosts_file = self.dir / "hosts"
+        # An overlay's upper layer cannot lie on another overlay, which is what a container has.
+        if run(["stat", "-f", "--format=%T", self.dir]).stdout == "overlayfs\n":
+            run(["mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", self.dir])
         self._start_janitor()
         try:
             self.shared.mkdir()

@@ -54,6 +54,8 @@ def remove(name: str) -> None:
         listed = subprocess.run(["ip", "netns", "pids", namespace.name], capture_output=True)
         _kill(listed.stdout.decode())
         subprocess.run(["ip", "netns", "delete", namespace.name], capture_output=True)
+    if (LABS / name).is_mount():
+        subprocess.run(["umount", "--lazy", LABS / name], check=False)
     subprocess.run(["rm", "-rf", "--one-file-system", LABS / name], check=False)
 
 
