@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/task.hpp"
+#include "diagnose/engine.hpp"
 #include "enroll/settings.hpp"
 #include "model/finding.hpp"
 #include "model/node_state.hpp"
@@ -21,22 +22,8 @@ struct AgentView {
   std::shared_ptr<const plans::Plan> plan;  // the current one, if any
   // What the agent's own parts ran into: its sources, the hub's notice, a failed run.
   std::vector<model::Finding> reported;
-};
-
-struct Unchecked {
-  std::string what;
-  std::string why;
-  bool operator==(const Unchecked&) const = default;
-};
-
-struct Diagnosis {
-  // Root cause first, with `reported` among them. Their words stay the same while nothing changes (no ages or
-  // counters), because each change is an event. Secrets are removed.
-  std::vector<model::Finding> findings;
-  std::vector<Unchecked> unchecked;
-  // What stands between passing probes and "ready", such as "Node w1 is not Ready yet". Empty where the Node is Ready
-  // (and, under Rancher, linked to its Machine), or where this host is to have no Node.
-  std::string awaited;
+  // Someone asks: look at all of the host, even where the node is ready and a glance would do.
+  bool thorough = false;
 };
 
 // Keeps its place in each log between rounds.

@@ -1,4 +1,5 @@
 sources = files(
+  'journal.cpp',
   'process.cpp',
   'systemd.cpp',
 )

@@ -57,6 +57,9 @@ std::span<const CatalogueEntry> joining_codes() {
       {"enroll.second-agent", blocking, sample, "Another agent runs on this host",
        "Two agents would apply the same plans at the same time and overwrite each other's results.",
        "Keep one. To let drover take the stock agent's place, run: drover adopt"},
+      {"enroll.agent-stopped", blocking, sample, "The node's agent is not running",
+       "The host has joined, but its agent is stopped or keeps exiting, so it gets no plans. RKE2 is not affected.",
+       "See why with journalctl -u drover -u rancher-system-agent, then restart that unit."},
       {"tls.checksum-mismatch", blocking, sample, "The server's CA does not match the checksum",
        "The CA that the server offers has another SHA-256 than --ca-checksum. The command is old, the CA was replaced, "
        "or something between this host and the server answered. No token was sent.",

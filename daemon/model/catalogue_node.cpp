@@ -62,6 +62,11 @@ std::span<const CatalogueEntry> node_codes() {
        "The component does not answer its health check, and nothing deeper is known. This is usual while it starts.",
        "Read that component's log: agent/logs/kubelet.log in data-dir for the kubelet, and "
        "/var/log/pods/kube-system_NAME* for the others."},
+      {"stage.overdue", blocking, sample, "The node has waited for longer than is usual",
+       "No rule names a cause. The finding says what is being waited for, since when, and the last error seen. drover "
+       "keeps waiting.",
+       "Read on from the last error, with: journalctl -t drover -t rke2 -t k3s. To ask for help, attach the output of: "
+       "drover bundle"},
   });
   return entries;
 }

@@ -1,0 +1,110 @@
+// What the components on this host, and the API server, say when asked.
+#include <cstdlib>
+
+#include "base/text.hpp"
+#include "diagnose/collect/collectors.hpp"
+#include "net/kube.hpp"
+
+namespace drover::diagnose {
+namespace {
+
+Task<Result<net::HttpResponse>> ask_loopback(std::string address) {
+  const auto url = net::parse_url(address);
+  if (!url) co_return fail(url);
+  const net::HttpRequest request{.url = *url, .idle_timeout = 2s};
+  const net::DialOptions dial{.connect_timeout = 1s};
+  co_return co_await net::fetch(request, dial);
+}
+
+Task<> ask_health(Health& health) {
+  const auto response = co_await ask_loopback(health.url);
+  // etcd without a leader takes the connection, and then waits for one.
+  health.answered = response.has_value() || response.error().code != "net.refused";
+  health.healthy = response && response->status == 200;
+  health.detail = response ? text::shorten(text::one_line(response->body), 200) : response.error().message;
+}
+
+Task<> read_etcd_metrics(Etcd& etcd) {
+  const auto response = co_await ask_loopback("http://127.0.0.1:2381/metrics");
+  if (!response) co_return;
+  std::uint64_t quick_syncs = 0;
+  for (std::string_view rest = response->body; !rest.empty();) {
+    const auto line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    if (!line.starts_with("etcd_")) continue;
+    const auto name = line.substr(0, line.rfind(' '));
+    const auto number = std::strtod(std::string(line.substr(name.size())).c_str(), nullptr);
+    const auto value = number >= 0 && number < 1e18 ? static_cast<std::uint64_t>(number) : 0;
+    if (name == "etcd_server_has_leader") etcd.has_leader = value != 0;
+    if (name == "etcd_server_is_learner") etcd.learner = value != 0;
+    if (name == "etcd_server_quota_backend_bytes") etcd.quota_bytes = value;
+    if (name == "etcd_mvcc_db_total_size_in_bytes") etcd.size_bytes = value;
+    if (name == "etcd_disk_wal_fsync_duration_seconds_count") etcd.syncs = value;
+    if (name == R"(etcd_disk_wal_fsync_duration_seconds_bucket{le="0.128"})") quick_syncs = value;
+  }
+  etcd.slow_syncs = etcd.syncs - std::min(quick_syncs, etcd.syncs);
+}
+
+Node to_node(std::string name, const json::Object& object) {
+  const auto& metadata = json::object_at(object, "metadata");
+  const auto& spec = json::object_at(object, "spec");
+  const auto read_condition = [](const json::Object& item) {
+    return Condition{json::string_at(item, "type"), json::string_at(item, "status"), json::string_at(item, "message"),
+                     json::time_at(item, "lastTransitionTime")};
+  };
+  return {.name = std::move(name),
+          .exists = true,
+          .existed = true,
+          .created = json::time_at(metadata, "creationTimestamp"),
+          .labels = json::string_map_at(metadata, "labels"),
+          .machine = json::string_at(json::object_at(metadata, "annotations"), "cluster.x-k8s.io/machine"),
+          .provider_id = json::string_at(spec, "providerID"),
+          .taints = json::list_at(spec, "taints", [](const json::Object& taint) { return json::string_at(taint, "key"); }),
+          .conditions = json::list_at(json::object_at(object, "status"), "conditions", read_condition)};
+}
+
+// The kubelet's health check can be moved or turned off.
+bool kubelet_answers_at_usual_port(const Runtime& runtime) {
+  return !runtime.enabled("disable-agent") && std::ranges::none_of(runtime.items("kubelet-arg"), [](const Setting& item) {
+    return text::contains(item.value, "healthz-");
+  });
+}
+
+}  // namespace
+
+Task<> collect_health(Look& look) {
+  auto& runtime = look.facts.runtime;
+  if (!runtime.state || !runtime.state->running()) co_return;
+  // Without an API server, K3s starts no kubelet.
+  const bool has_kubelet = runtime.name == "rke2" || !runtime.server || runtime.runs_api_server();
+  if (has_kubelet && kubelet_answers_at_usual_port(runtime)) runtime.health.push_back({"kubelet", "http://127.0.0.1:10248/healthz"});
+  std::vector<Task<>> requests;
+  if (runtime.runs_etcd()) {
+    runtime.health.push_back({"etcd", "http://127.0.0.1:2381/health"});
+    requests.push_back(read_etcd_metrics(runtime.etcd));
+  }
+  for (auto& health : runtime.health) requests.push_back(ask_health(health));
+  co_await all_of(std::move(requests));
+}
+
+Task<> collect_node(Look& look) {
+  auto& node = look.facts.node;
+  node = {.name = node.name, .existed = node.existed, .provider_id = node.provider_id};
+  if (node.name.empty()) co_return;
+  const auto what = "Node " + node.name;
+  auto config = net::load_kubeconfig(look.facts.runtime.data_dir + "/agent/kubelet.kubeconfig");
+  if (!config) co_return look.tree.note_unchecked(what, config.error().message);
+  config->dial.connect_timeout = 2s;
+  // From the API server's cache, which costs it the least.
+  const net::KubeRequest request{.path = "/api/v1/nodes/" + net::percent_encode(node.name) + "?resourceVersion=0", .idle_timeout = 2s};
+  const auto response = co_await net::call_kube(*config, request);
+  if (response && response->ok()) {
+    node = to_node(node.name, response->object);
+  } else if (response && response->status == 404 && json::string_at(response->object, "reason") == "NotFound") {
+    node.exists = false;
+  } else {
+    look.tree.note_unchecked(what, response ? "the API server answers " + response->describe() : response.error().message);
+  }
+}
+
+}  // namespace drover::diagnose

@@ -1,0 +1,74 @@
+// The collectors: each fills in its part of the facts, and changes nothing on the host. Those that are not coroutines
+// block, so the service runs them on the pool.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/redact.hpp"
+#include "base/task.hpp"
+#include "diagnose/collect/tree.hpp"
+#include "diagnose/facts.hpp"
+#include "net/dial.hpp"
+#include "plans/rke2/config.hpp"
+
+namespace drover::diagnose {
+
+// How long a server gets to connect, and then to answer.
+inline constexpr Duration patience = 3s;
+
+// A server to try, with what only the attempt needs and the facts must not hold.
+struct Endpoint {
+  net::Url url;
+  std::string configured_in;
+  net::DialOptions dial;
+};
+
+// The runtime that a plan or the role flags call for.
+struct Intent {
+  std::string name;
+  bool server = false;
+  std::string version;
+  std::vector<plans::ConfigFile> files;  // in place of those on disk with the same path
+};
+
+// What the collectors share during one look at a host.
+struct Look {
+  explicit Look(Facts& into, Path root = {}) : facts(into), tree(into.unchecked, std::move(root)) {}
+
+  Facts& facts;
+  Tree tree;
+  Redactor redactor;  // learns each secret that a collector comes across
+  std::vector<Endpoint> servers;
+  net::ProxySettings runtime_proxy;
+  Path connection_file;  // the stock one, where it can be used
+};
+
+// Which runtime this is, its unit and its merged config. The collectors after it build on that.
+void collect_runtime(Look& look, const std::optional<Intent>& intent);
+// Its certificates, data and images, and the kubelet's files.
+void collect_runtime_files(Look& look);
+void collect_agent(Look& look);
+void collect_disks(Look& look);
+void collect_host(Look& look);
+void collect_processes(Look& look);
+
+Task<> collect_packages(Look& look);
+Task<> collect_health(Look& look);
+Task<> collect_node(Look& look);
+Task<> collect_servers(Look& look);
+Task<> collect_supervisor(Look& look);
+Task<> collect_plan_secret(Look& look);
+
+// config.yaml and its drop-ins, as they lie on disk.
+std::vector<plans::ConfigFile> read_config_files(const Tree& tree, const std::string& runtime);
+// What a unit's process has or, where it has none, what its environment files would give it.
+std::map<std::string, std::string> unit_environment(Look& look, const std::string& unit, std::uint32_t main_pid);
+// The proxy for HTTPS, without its password. Empty where there is none.
+std::string describe_proxy(const net::ProxySettings& proxy);
+// The words of a line, between spaces or tabs.
+std::vector<std::string> words_of(std::string_view line);
+
+}  // namespace drover::diagnose

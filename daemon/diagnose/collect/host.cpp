@@ -1,0 +1,219 @@
+// The kernel's and the distribution's side of a host, mostly from /proc and /etc.
+#include <algorithm>
+#include <arpa/inet.h>
+#include <array>
+#include <bit>
+#include <grp.h>
+#include <pwd.h>
+#include <sys/inotify.h>
+#include <sys/statvfs.h>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "diagnose/collect/collectors.hpp"
+#include "enroll/settings.hpp"
+#include "host/process.hpp"
+
+namespace drover::diagnose {
+namespace {
+
+std::vector<std::vector<std::string>> rows_of(const Tree& tree, const Path& path) {
+  std::vector<std::vector<std::string>> rows;
+  for (const auto& line : text::split_list(tree.read(path), '\n')) rows.push_back(words_of(line));
+  return rows;
+}
+
+std::string mount_point_of(const Path& folder, const std::vector<std::vector<std::string>>& mounts) {
+  std::string longest = "/";
+  for (const auto& mount : mounts) {
+    const auto point = mount.size() > 1 ? text::replace_all(mount[1], "\\040", " ") : "";
+    if (point.size() > longest.size() && (folder.string() + "/").starts_with(point + "/")) longest = point;
+  }
+  return longest;
+}
+
+void add_disk(Look& look, Disk disk, const std::vector<std::vector<std::string>>& mounts) {
+  std::error_code ignored;
+  auto folder = std::filesystem::weakly_canonical(disk.path, ignored);
+  while (folder.has_relative_path() && !path_exists(folder)) folder = folder.parent_path();
+  struct statvfs status{};
+  if (::statvfs(folder.c_str(), &status) != 0) {
+    look.tree.note_unchecked(disk.path, os_failure(errno, "reading its free space").value().message);
+    return;
+  }
+  disk.mount_point = mount_point_of(folder, mounts);
+  disk.total_bytes = status.f_blocks * status.f_frsize;
+  // The runtime is root, and may use the reserved blocks too.
+  disk.free_bytes = status.f_bfree * status.f_frsize;
+  disk.total_inodes = status.f_files;
+  disk.free_inodes = status.f_ffree;
+  disk.read_only = (status.f_flag & ST_RDONLY) != 0;
+  disk.noexec = (status.f_flag & ST_NOEXEC) != 0;
+  auto& disks = look.facts.host.disks;
+  const auto same = std::ranges::find(disks, disk.mount_point, &Disk::mount_point);
+  if (same == disks.end()) disks.push_back(std::move(disk));
+}
+
+void read_memory(const Tree& tree, Host& host) {
+  for (const auto& row : rows_of(tree, "/proc/meminfo")) {
+    const auto bytes = static_cast<std::uint64_t>(row.size() > 1 ? text::parse_integer(row[1]).value_or(0) : 0) * 1024;
+    if (row[0] == "MemTotal:") host.memory_bytes = host.available_memory_bytes = bytes;
+    if (row[0] == "MemAvailable:") host.available_memory_bytes = bytes;
+  }
+}
+
+std::string try_inotify() {
+  const Fd instance(::inotify_init1(IN_CLOEXEC));
+  if (!instance) return errno == EMFILE ? "max_user_instances" : "";
+  return ::inotify_add_watch(instance.get(), "/etc", IN_DELETE_SELF) < 0 && errno == ENOSPC ? "max_user_watches" : "";
+}
+
+void read_cgroups(const Tree& tree, Host& host) {
+  if (tree.exists("/sys/fs/cgroup/cgroup.controllers")) {
+    host.cgroup_version = 2;
+    host.cgroup_controllers = words_of(text::trim(tree.read("/sys/fs/cgroup/cgroup.controllers")));
+  } else if (tree.live()) {
+    for (const auto& row : rows_of(tree, "/proc/cgroups")) {
+      host.cgroup_version = 1;
+      if (row.size() == 4 && row[3] == "1") host.cgroup_controllers.push_back(row[0]);
+    }
+  }
+}
+
+std::string why_unloadable(const Tree& tree, const std::string& module, const std::string& kernel) {
+  if (tree.exists("/sys/module/" + module)) return {};
+  if (module == "overlay" ? text::contains(tree.read("/proc/filesystems"), "\toverlay\n") : tree.exists("/proc/sys/net/bridge")) {
+    return {};
+  }
+  for (const auto& file : tree.list("/etc/modprobe.d")) {
+    for (const auto& row : rows_of(tree, file)) {
+      const bool disabled = row.size() == 3 && (row[2].ends_with("/false") || row[2].ends_with("/true"));
+      if (disabled && row[0] == "install" && row[1] == module) return file.string() + ": " + text::join(row, " ");
+    }
+  }
+  if (text::trim(tree.read("/proc/sys/kernel/modules_disabled")) == "1") return "kernel.modules_disabled is 1";
+  // A container has no modules at all, and its host may still load them.
+  if (tree.list("/lib/modules").empty()) return {};
+  const auto folder = "/lib/modules/" + kernel;
+  const auto lists = [&](const char* index) { return text::contains(tree.read(folder + index), "/" + module + ".ko"); };
+  return lists("/modules.builtin") || lists("/modules.dep") ? "" : "it is not in " + folder;
+}
+
+void read_confinement(const Tree& tree, const Runtime& runtime, Host& host) {
+  host.selinux_enforcing = text::trim(tree.read("/sys/fs/selinux/enforce")) == "1";
+  for (const char* store : {"/var/lib/selinux/targeted/active/modules", "/etc/selinux/targeted/active/modules"}) {
+    if (!host.selinux_enforcing) break;
+    for (const auto& priority : tree.list(store)) host.selinux_policy |= tree.exists(priority / runtime.name);
+  }
+  for (const auto& file : tree.list("/etc/fapolicyd/rules.d")) {
+    const auto rules = tree.read(file);
+    host.fapolicyd_rule |= text::contains(rules, "/var/lib/rancher") || text::contains(rules, runtime.data_dir);
+  }
+  if (runtime.value("profile").empty()) return;
+  if (tree.live()) {
+    // The account may come from a directory service.
+    std::array<char, 4096> buffer{};
+    passwd user{};
+    passwd* found_user = nullptr;
+    group team{};
+    group* found_team = nullptr;
+    ::getpwnam_r("etcd", &user, buffer.data(), buffer.size(), &found_user);
+    ::getgrnam_r("etcd", &team, buffer.data(), buffer.size(), &found_team);
+    host.has_etcd_account = found_user != nullptr && found_team != nullptr;
+  } else if (tree.exists("/etc/passwd")) {
+    host.has_etcd_account = text::contains("\n" + tree.read("/etc/passwd"), "\netcd:");
+  }
+}
+
+std::uint32_t hex_word(std::string_view digits) {
+  return static_cast<std::uint32_t>(text::parse_integer(digits, 16).value_or(0));
+}
+
+std::vector<Route> read_routes(const Tree& tree) {
+  std::vector<Route> routes;
+  std::array<char, INET6_ADDRSTRLEN> spelled{};
+  for (const auto& row : rows_of(tree, "/proc/net/route")) {
+    if (row.size() < 8 || row[0] == "Iface") continue;
+    const auto address = hex_word(row[1]);
+    ::inet_ntop(AF_INET, &address, spelled.data(), spelled.size());
+    routes.push_back({fmt::format("{}/{}", spelled.data(), std::popcount(hex_word(row[7]))), row[0], hex_word(row[2]) != 0});
+  }
+  for (const auto& row : rows_of(tree, "/proc/net/ipv6_route")) {
+    // The kernel's own "unreachable" default is on lo.
+    if (row.size() < 10 || row[0].size() != 32 || row[9] == "lo") continue;
+    std::array<unsigned char, 16> address{};
+    for (std::size_t at = 0; at < address.size(); ++at) address[at] = static_cast<unsigned char>(hex_word(row[0].substr(at * 2, 2)));
+    ::inet_ntop(AF_INET6, address.data(), spelled.data(), spelled.size());
+    routes.push_back({fmt::format("{}/{}", spelled.data(), hex_word(row[1])), row[9], row[4] != std::string(32, '0')});
+  }
+  // There is one for each pod.
+  std::erase_if(routes, [](const Route& route) { return route.device.starts_with("cali") || route.device.starts_with("lxc"); });
+  return routes;
+}
+
+void read_network_services(const Tree& tree, Host& host) {
+  if (text::contains(tree.read("/etc/ufw/ufw.conf"), "\nENABLED=yes")) host.firewalls.emplace_back("ufw");
+  for (const auto& folder : tree.list("/etc/systemd/system")) {
+    if (folder.extension() == ".wants") host.nm_cloud_setup |= tree.exists(folder / "nm-cloud-setup.service");
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> words_of(std::string_view line) {
+  return text::split_list(text::replace_all(line, "\t", " "), ' ');
+}
+
+void collect_disks(Look& look) {
+  auto& facts = look.facts;
+  facts.host.disks.clear();
+  if (!look.tree.live()) return;
+  const auto mounts = rows_of(look.tree, "/proc/self/mounts");
+  // The first folder on a file system speaks for it, so those with more needs come first.
+  if (!facts.runtime.name.empty()) {
+    add_disk(look, {.path = facts.runtime.data_dir, .runs_programs = true, .holds_runtime = true}, mounts);
+    if (facts.agent.rancher) add_disk(look, {.path = "/var/lib/rancher/agent/work", .runs_programs = true}, mounts);
+    for (const char* path : {"/var/lib/kubelet", "/etc/rancher", "/var/log/pods", "/run/k3s"}) add_disk(look, {.path = path}, mounts);
+  }
+  if (facts.agent.drover) add_disk(look, {.path = enroll::Paths::from_environment().state_dir}, mounts);
+}
+
+void collect_host(Look& look) {
+  const auto& tree = look.tree;
+  auto& host = look.facts.host;
+  host.hostname = text::lower(text::trim(tree.read("/proc/sys/kernel/hostname")));
+  if (host.hostname.empty()) host.hostname = text::lower(text::trim(tree.read("/etc/hostname")));
+  host.kernel = text::trim(tree.read("/proc/sys/kernel/osrelease"));
+  if (tree.live()) host.shell_proxy = describe_proxy(net::ProxySettings::from_environment());
+  if (look.facts.runtime.name.empty()) return;
+  read_memory(tree, host);
+  read_cgroups(tree, host);
+  read_confinement(tree, look.facts.runtime, host);
+  read_network_services(tree, host);
+  if (tree.exists("/proc/net/route")) host.routes = read_routes(tree);
+  for (const char* name : {"vm.overcommit_memory", "vm.panic_on_oom", "kernel.panic", "kernel.panic_on_oops"}) {
+    const auto value = tree.read("/proc/sys/" + text::replace_all(name, ".", "/"));
+    if (!value.empty()) host.sysctls[name] = text::trim(value);
+  }
+  if (!tree.live()) return;
+  host.exhausted_inotify_limit = try_inotify();
+  for (const char* module : {"overlay", "br_netfilter"}) {
+    if (auto why = why_unloadable(tree, module, host.kernel); !why.empty()) host.unloadable_modules[module] = std::move(why);
+  }
+}
+
+Task<> collect_packages(Look& look) {
+  // The package's binary is there; asking rpm is slow.
+  if (!look.facts.agent.rancher || !look.tree.exists("/usr/bin/rke2") || !look.tree.exists("/usr/bin/rpm")) co_return;
+  const host::Process rpm{.command = "/usr/bin/rpm", .arguments = {"-q", "rke2-common"}};
+  const host::OutputHandler ignore = [](host::Pipe, std::string_view) {};
+  const auto status = co_await within(5s, host::run_process(rpm, ignore));
+  if (status && *status) {
+    look.facts.host.rke2_rpm = (*status)->code == 0;
+  } else {
+    look.tree.note_unchecked("RPM packages", status ? status->error().message : "rpm did not answer within 5s");
+  }
+}
+
+}  // namespace drover::diagnose

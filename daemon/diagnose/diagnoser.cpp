@@ -1,0 +1,147 @@
+#include "diagnose/diagnoser.hpp"
+
+#include <algorithm>
+
+#include "diagnose/rules/rules.hpp"
+#include "diagnose/survey.hpp"
+#include "model/stage.hpp"
+
+namespace drover::diagnose {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+bool looks_well(const model::NodeState& state) {
+  return state.stage == model::stage::ready &&
+         std::ranges::all_of(state.probes, [](const model::ProbeState& probe) { return probe.last.healthy; });
+}
+
+void take_view(const AgentView& view, Facts& facts) {
+  facts.agent.state = view.state;
+  facts.agent.state->findings.clear();
+  facts.agent.skipped_checks = view.settings.skipped_checks;
+  facts.agent.planned_probes.clear();
+  if (view.plan) std::ranges::transform(view.plan->probes, std::back_inserter(facts.agent.planned_probes), &plans::Probe::name);
+  facts.reported = view.reported;
+}
+
+bool config_has_changed(const Runtime& runtime) {
+  if (runtime.name.empty()) return false;
+  std::vector<Unchecked> ignored;
+  const Tree tree(ignored);
+  auto files = tree.list(plans::config_directory(runtime.name));
+  files.emplace_back(plans::config_path(runtime.name));
+  return std::ranges::any_of(files, [&](const Path& file) {
+    return plans::is_config_path(file.string(), runtime.name) && tree.modified(file) > runtime.config_changed;
+  });
+}
+
+void redact_findings(std::vector<model::Finding>& findings, const Redactor& redactor) {
+  for (auto& finding : findings) {
+    finding.summary = redactor.apply(finding.summary);
+    finding.remedy = redactor.apply(finding.remedy);
+    for (auto& item : finding.evidence) item = {redactor.apply(item.source), redactor.apply(item.text)};
+  }
+}
+
+}  // namespace
+
+struct Diagnoser::Memory {
+  // All of the host, and what is new in its logs.
+  Task<Diagnosis> look_closely(const AgentView& view);
+  // Only what changes under a node that is well: its disks and its Node. The other facts stay as they were.
+  Task<Diagnosis> glance(const AgentView& view);
+
+  Facts facts;
+  std::vector<model::Finding> judged;    // at the last close look
+  std::vector<model::Finding> findings;  // the same, without secrets
+  LogFeed feed;
+  std::string ready_plan;  // the plan with which the node was last ready, until another run starts
+  bool was_ready = false;
+  Clock::time_point next_close_look;
+  bool busy = false;
+  Signal done;
+};
+
+Task<Diagnosis> Diagnoser::Memory::look_closely(const AgentView& view) {
+  facts = {.agent = {.was_ready = was_ready}, .node = {.existed = facts.node.existed, .provider_id = facts.node.provider_id}};
+  take_view(view, facts);
+  auto intent = view.plan ? intent_of(*view.plan) : std::nullopt;
+  // The runtime reads what is on disk, which a held plan's files are not.
+  if (intent) intent->files.clear();
+  Look look(facts);
+  const bool well = looks_well(view.state);
+  co_await survey(look, intent, well ? nullptr : &feed);
+  if (well) feed.skip(facts.now);
+  auto diagnosis = judge(facts);
+  judged = diagnosis.findings;
+  redact_findings(diagnosis.findings, look.redactor);
+  findings = diagnosis.findings;
+  // Warnings do not hurry, and should still go soon after their remedy.
+  const auto own = diagnosis.findings.size() - std::min(view.reported.size(), diagnosis.findings.size());
+  const bool blocked = own > 0 && std::ranges::any_of(diagnosis.findings, &model::Finding::blocking);
+  const bool settling = facts.now - facts.runtime.config_changed < 1min;
+  next_close_look = Clock::now() + (!well || blocked ? 0min : own > 0 || settling ? 1min : 10min);
+  facts.logs = {};
+  co_return diagnosis;
+}
+
+Task<Diagnosis> Diagnoser::Memory::glance(const AgentView& view) {
+  facts.now = wall_time();
+  facts.agent.was_ready = was_ready;
+  take_view(view, facts);
+  std::erase_if(facts.unchecked, [](const Unchecked& item) { return item.what.starts_with("Node "); });
+  Look look(facts);
+  co_await offload([&] { collect_disks(look); });
+  co_await collect_node(look);
+  feed.skip(facts.now);
+  co_return judge(facts);
+}
+
+Diagnoser::Diagnoser() : memory_(std::make_unique<Memory>()) {}
+Diagnoser::~Diagnoser() = default;
+
+Task<Diagnosis> Diagnoser::diagnose(const AgentView& view) {
+  auto& memory = *memory_;
+  // `drover why` may ask in the middle of a round.
+  while (memory.busy) co_await memory.done.wait();
+  memory.busy = true;
+  const auto release = [](Memory* held) {
+    held->busy = false;
+    held->done.notify();
+  };
+  const std::unique_ptr<Memory, decltype(release)> turn(&memory, release);
+
+  const auto& state = view.state;
+  if (state.stage == model::stage::applying || state.plan != memory.ready_plan) memory.was_ready = false;
+  if (looks_well(state)) {
+    memory.was_ready = true;
+    memory.ready_plan = state.plan;
+  }
+  if (looks_well(state) && !view.thorough && Clock::now() < memory.next_close_look && !config_has_changed(memory.facts.runtime)) {
+    // Anything new is confirmed by a close look, which also knows the secrets to remove.
+    auto diagnosis = co_await memory.glance(view);
+    if (diagnosis.findings == memory.judged) {
+      diagnosis.findings = memory.findings;
+      co_return diagnosis;
+    }
+  }
+  co_return co_await memory.look_closely(view);
+}
+
+Task<std::vector<model::Finding>> Diagnoser::check_before_install(const AgentView& view) {
+  const auto intent = view.plan ? intent_of(*view.plan) : std::nullopt;
+  if (!intent) co_return std::vector<model::Finding>();
+  Facts facts{.before_install = true};
+  take_view(view, facts);
+  facts.reported.clear();
+  Look look(facts);
+  co_await survey(look, intent, nullptr);
+  // The plan's other instructions may be what prepares the host.
+  if (view.plan->instructions.size() > (view.plan->runtime ? 0U : 1U)) facts.agent.skipped_checks.emplace_back("host.cis-prerequisites");
+  auto obstacles = obstacles_in(judge(facts));
+  redact_findings(obstacles, look.redactor);
+  co_return obstacles;
+}
+
+}  // namespace drover::diagnose

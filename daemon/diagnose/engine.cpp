@@ -1,0 +1,79 @@
+#include "diagnose/engine.hpp"
+
+#include <algorithm>
+
+#include "diagnose/logs/findings.hpp"
+#include "diagnose/logs/ranking.hpp"
+#include "diagnose/rules/rules.hpp"
+
+namespace drover::diagnose {
+namespace {
+
+// A line tells what was, and a fact tells what is.
+bool refuted(const Facts& facts, std::string_view component, std::string_view code) {
+  if (component == component::agent) return facts.agent.state.has_value();
+  if (component == component::cluster_agent) return false;
+  if (runtime_is_up(facts) && facts.node.ready()) return code != "etcd.slow-disk";
+  if (code.starts_with("kubelet.") || (code.empty() && component == component::kubelet)) {
+    return is_healthy(facts, "kubelet").value_or(false);
+  }
+  if (code.starts_with("etcd.") && code != "etcd.slow-disk") return runtime_is_up(facts) && facts.runtime.runs_etcd();
+  // The Node's own conditions say the same, and since when.
+  if (code == "node.cni-not-ready" || code == "node.not-ready") return facts.node.exists.has_value() || just_started(facts);
+  if (code == "runtime.supervisor-unreachable" && facts.supervisor) return true;
+  return (code.empty() || code.starts_with("runtime.") || code.starts_with("host.")) && runtime_is_up(facts);
+}
+
+Findings from_logs(const Facts& facts) {
+  auto scan = facts.logs;
+  std::erase_if(scan.matches, [&](const LogMatch& match) { return refuted(facts, match.component, match.code); });
+  std::erase_if(scan.last_errors, [&](const LastError& error) { return refuted(facts, error.component, ""); });
+  auto findings = findings_from_logs(scan);
+  for (auto& finding : findings) trace_to_config(facts, finding);
+  // One exit is not yet a loop: a server exits once when its etcd is slow to start, and then gets through.
+  if (const auto& unit = facts.runtime.state; unit && unit->running() && unit->restarts < 2 && waited(facts) < 1min) {
+    std::erase_if(findings, [](const model::Finding& finding) { return finding.code == "runtime.crash-loop"; });
+  }
+  return findings;
+}
+
+// With the id of the fact that says the same, if there is one, so that rank() makes one finding of the two.
+void append(Findings& found, model::Finding finding, std::size_t from_facts) {
+  const auto end = found.begin() + static_cast<std::ptrdiff_t>(from_facts);
+  if (const auto same = std::ranges::find(found.begin(), end, finding.code, &model::Finding::code); same != end) {
+    finding.subject = same->subject;
+  }
+  found.push_back(std::move(finding));
+}
+
+}  // namespace
+
+Diagnosis judge(const Facts& facts) {
+  Findings found;
+  for (const auto rule : {check_resources, check_platform, check_network, check_agent, check_servers, check_runtime,
+                          check_etcd, check_kubelet, check_node}) {
+    rule(facts, found);
+  }
+  const auto from_facts = found.size();
+  for (const auto& finding : facts.reported) append(found, finding, from_facts);
+  for (auto& finding : from_logs(facts)) append(found, std::move(finding), from_facts);
+  std::erase_if(found, [&](const model::Finding& finding) {
+    return std::ranges::count(facts.agent.skipped_checks, finding.code) > 0 &&
+           (facts.before_install || !has_code(facts.reported, finding.code));
+  });
+  check_progress(facts, found);
+  rank(found);
+  return {.findings = std::move(found), .unchecked = facts.unchecked, .awaited = awaited(facts)};
+}
+
+std::vector<model::Finding> obstacles_in(const Diagnosis& diagnosis) {
+  Findings obstacles;
+  std::ranges::copy_if(diagnosis.findings, std::back_inserter(obstacles), [](const model::Finding& finding) {
+    return finding.blocking() && finding.confidence == model::Confidence::certain &&
+           (finding.code.starts_with("host.") || finding.code.starts_with("net."));
+  });
+  rank(obstacles);
+  return obstacles;
+}
+
+}  // namespace drover::diagnose

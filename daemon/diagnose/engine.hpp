@@ -1,0 +1,26 @@
+// From facts to ranked findings. Pure, so one engine serves the service, `why`, `check` and bundles.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "diagnose/facts.hpp"
+
+namespace drover::diagnose {
+
+struct Diagnosis {
+  // Root cause first, with `reported` among them. Their words stay the same while nothing changes (no ages or
+  // counters), because each change is an event. Secrets are removed.
+  std::vector<model::Finding> findings;
+  std::vector<Unchecked> unchecked;
+  // What stands between passing probes and "ready", such as "Node w1 is not Ready yet". Empty where the Node is Ready
+  // (and, under Rancher, linked to its Machine), or where this host is to have no Node.
+  std::string awaited;
+};
+
+Diagnosis judge(const Facts& facts);
+
+// Of a diagnosis before an install, what the host is certain to fail on.
+std::vector<model::Finding> obstacles_in(const Diagnosis& diagnosis);
+
+}  // namespace drover::diagnose

@@ -1,0 +1,96 @@
+// The node's agent: its processes, its files and, where no drover watches it, its plan Secret.
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "diagnose/rules/rules.hpp"
+
+namespace drover::diagnose {
+namespace {
+
+model::Evidence evidence_of_process(const Process& process) {
+  return {fmt::format("process {}", process.pid), process.executable.empty() ? process.name : process.executable};
+}
+
+void check_processes(const Facts& facts, Findings& found) {
+  const auto& agent = facts.agent;
+  if (!agent.legacy_agents.empty()) {
+    // It is in nobody's way, so it only explains a host on which nothing else is going on.
+    add(found, "enroll.legacy-agent-running",
+        "RKE1's rancher-agent container runs here. It registers a machine, and never installs RKE2 or K3s.",
+        {evidence_of_process(agent.legacy_agents.front())})
+        .severity = blocking_if(!facts.before_install && !agent.drover && !agent.rancher && !runtime_is_up(facts));
+  }
+  if (agent.drover && !agent.stock_agents.empty()) {
+    add(found, "enroll.second-agent", "rancher-system-agent runs beside drover, and both would apply each plan.",
+        {evidence_of_process(agent.stock_agents.front())});
+  }
+  const auto& unit = agent.unit_state;
+  if (!facts.before_install && !agent.state && unit && unit->exists() && !unit->active() && !unit->job_pending) {
+    add(found, "enroll.agent-stopped", fmt::format("{} is not running, so this node gets no plans.", agent.unit),
+        {{agent.unit, fmt::format("{} ({}), result {}", unit->active_state, unit->sub_state, unit->result)}},
+        fmt::format("See why with journalctl -u {0}, then run: systemctl restart {0}", agent.unit))
+        .severity = blocking_if(!runtime_is_up(facts));
+  }
+}
+
+void check_missing_roles(const PlanSecret& secret, Findings& found) {
+  std::vector<std::string> others;
+  if (!secret.roles.etcd) others.emplace_back("etcd");
+  if (!secret.roles.control_plane) others.emplace_back("control-plane");
+  if (!secret.roles.worker) others.emplace_back("worker");
+  const model::Evidence evidence{"Secret " + secret.name, "it holds no plan; this node's roles: " + to_string(secret.roles)};
+  if (others.empty() || secret.init_node) {
+    add(found, "cluster.waiting-turn", "Rancher has sent no plan yet, though no role is missing.", {evidence},
+        "See the cluster's status in Rancher, and run drover why on the node that it names.")
+        .confidence = model::Confidence::likely;
+    return;
+  }
+  add(found, "cluster.role-missing",
+      fmt::format("Rancher sends no plan until each role is registered, and the cluster may have no {} node.",
+                  text::join(others, " or ")),
+      {evidence})
+      .confidence = model::Confidence::likely;
+}
+
+void check_secret(const PlanSecret& secret, Findings& found) {
+  const auto source = "Secret " + secret.name;
+  if (secret.status == 401 || secret.status == 403) {
+    add(found, "enroll.credential-revoked", "Rancher no longer accepts this node's credential.",
+        {{source, fmt::format("reading it gives status {}", secret.status)}});
+  }
+  if (secret.status != 200) return;
+  if (!secret.has_plan) {
+    check_missing_roles(secret, found);
+  } else if (!secret.plan_error.empty()) {
+    add(found, "plan.invalid", "The plan that Rancher sent cannot be read.", {{source, secret.plan_error}});
+  } else if (secret.max_failures > 0 && secret.failures >= secret.max_failures) {
+    add(found, "plan.retries-exhausted", "The plan has failed as often as Rancher allows, and is not tried again.",
+        {{source, fmt::format("failure-count {}, max-failures {}", secret.failures, secret.max_failures)}});
+  }
+}
+
+}  // namespace
+
+void check_agent(const Facts& facts, Findings& found) {
+  const auto& agent = facts.agent;
+  check_processes(facts, found);
+  if (agent.secret) check_secret(*agent.secret, found);
+  if (agent.corrupt_connection_file) {
+    add(found, "enroll.connection-file-corrupt", "The file that tells the agent how to reach Rancher cannot be used.",
+        {*agent.corrupt_connection_file});
+  }
+  if (agent.id_older_than_host && !runtime_is_up(facts)) {
+    auto& finding = add(found, "enroll.cloned-id", "This node's id is older than the host, so it came with a template.",
+                        {{agent.id_file, "it was written before /etc/machine-id"}});
+    finding.confidence = model::Confidence::likely;
+    finding.severity = model::Severity::warning;
+  }
+  if (!agent.restart_pending_file.empty()) {
+    add(found, "plan.restart-pending", "The agent applies no plan while an upgrade of it is announced.",
+        {{agent.restart_pending_file, "the file exists"}},
+        "If no upgrade of the agent is under way, run: rm " + text::shell_quote(agent.restart_pending_file))
+        .severity = model::Severity::warning;
+  }
+}
+
+}  // namespace drover::diagnose

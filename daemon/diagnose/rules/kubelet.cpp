@@ -1,0 +1,160 @@
+// The kubelet's arguments: those that make it exit, and those that it is not running with.
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "diagnose/rules/rules.hpp"
+
+namespace drover::diagnose {
+namespace {
+
+struct Argument {
+  std::string name;
+  std::string value;
+  Setting origin;
+};
+
+// In the order in which they take effect: the kubelet's files, then its flags.
+std::vector<Argument> arguments_of(const Runtime& runtime) {
+  std::vector<Argument> arguments;
+  for (const auto& item : runtime.kubelet.file_settings) arguments.push_back({item.key, item.value, item});
+  for (const auto& item : runtime.items("kubelet-arg")) {
+    const auto word = item.value.substr(std::min(item.value.find_first_not_of('-'), item.value.size()));
+    const auto equals = word.find('=');
+    auto name = word.substr(0, equals);
+    if (name.ends_with('+') || name.ends_with('-')) name.pop_back();
+    arguments.push_back({name, equals == std::string::npos ? "" : word.substr(equals + 1), item});
+  }
+  return arguments;
+}
+
+const Argument* last_of(const std::vector<Argument>& arguments, std::string_view name) {
+  const auto found = std::find_if(arguments.rbegin(), arguments.rend(), [&](const auto& item) { return item.name == name; });
+  return found == arguments.rend() ? nullptr : &*found;
+}
+
+std::string how_to_change(const Facts& facts, const Setting& setting) {
+  if (setting.file.ends_with("/50-drover.yaml")) return "in cluster.yaml (or the node's labels), then run on the hub: drover-hub apply -f cluster.yaml";
+  if (setting.file.ends_with("/50-rancher.yaml")) return "in the cluster's configuration in Rancher.";
+  return fmt::format("in {}, then run: systemctl restart --no-block {}", setting.file, facts.runtime.unit);
+}
+
+// A kubelet that runs was started before the change, and meets it only at its next start.
+void add_fatal(const Facts& facts, Findings& found, std::string_view code, std::string_view why,
+               std::vector<model::Evidence> evidence, std::string remedy) {
+  const bool runs = is_healthy(facts, "kubelet").value_or(false);
+  const auto* verb = runs || facts.before_install ? "will exit at its next start" : "exits at start";
+  add(found, code, fmt::format("The kubelet {}: {}.", verb, why), std::move(evidence), std::move(remedy)).severity =
+      blocking_if(!runs);
+}
+
+void check_labels(const Facts& facts, const std::vector<Argument>& arguments, Findings& found) {
+  std::vector<Argument> lists;
+  for (const auto& item : facts.runtime.items("node-label")) lists.push_back({item.key, item.value, item});
+  std::ranges::copy_if(arguments, std::back_inserter(lists), [](const auto& item) { return item.name == "node-labels"; });
+  for (const auto& list : lists) {
+    for (const auto& label : text::split_list(list.value)) {
+      const auto key = label.substr(0, label.find('='));
+      if (model::kubelet_may_set_label(key)) continue;
+      add_fatal(facts, found, "kubelet.restricted-label", fmt::format("it may not give itself the label {}", key),
+                {evidence_of(list.origin)},
+                "Set that label with kubectl instead. Remove it " + how_to_change(facts, list.origin));
+      return;
+    }
+  }
+}
+
+bool reserves_cpu(const std::vector<Argument>& arguments) {
+  return std::ranges::any_of(arguments, [](const Argument& argument) {
+    if (argument.name == "reserved-cpus") return !argument.value.empty();
+    if (argument.name != "kube-reserved" && argument.name != "system-reserved") return false;
+    return std::ranges::any_of(text::split_list(argument.value), [](const std::string& part) {
+      return part.starts_with("cpu=") && part.find_first_of("123456789") != std::string::npos;
+    });
+  });
+}
+
+void check_cpu_manager(const Facts& facts, const std::vector<Argument>& arguments, Findings& found) {
+  const auto& kubelet = facts.runtime.kubelet;
+  const auto* chosen = last_of(arguments, "cpu-manager-policy");
+  const auto policy = chosen != nullptr ? chosen->value : "none";
+  if (policy == "static" && !reserves_cpu(arguments)) {
+    add_fatal(facts, found, "kubelet.cpu-reservation-missing", "cpu-manager-policy is static, and no CPU is reserved",
+              {evidence_of(chosen->origin)},
+              "Add the kubelet argument kube-reserved=cpu=500m (or reserved-cpus=0) " + how_to_change(facts, chosen->origin));
+    return;
+  }
+  if (kubelet.checkpoint_policy.empty() || kubelet.checkpoint_policy == policy) return;
+  if (policy != "static" && policy != "none") return;
+  // The policy may have come by a way that is not seen here, such as the unit's command line.
+  if (chosen == nullptr && (is_healthy(facts, "kubelet") != false || just_started(facts))) return;
+  std::vector<model::Evidence> evidence{{kubelet.checkpoint_path, "policyName: " + kubelet.checkpoint_policy}};
+  if (chosen != nullptr) evidence.push_back(evidence_of(chosen->origin));
+  add_fatal(facts, found, "kubelet.cpu-checkpoint",
+            fmt::format("cpu-manager-policy is now {}, but its checkpoint says {}", policy, kubelet.checkpoint_policy),
+            std::move(evidence), "Drain the node, then run: rm " + text::shell_quote(kubelet.checkpoint_path));
+}
+
+void check_applied(const Facts& facts, const std::vector<Argument>& arguments, Findings& found) {
+  const auto& runtime = facts.runtime;
+  const auto& running = runtime.kubelet.arguments;
+  if (running.empty() || !runtime_is_up(facts)) return;
+  // A plan writes the config a moment before it restarts the runtime.
+  if (facts.agent.state && facts.now - runtime.config_changed < 1min) return;
+  std::vector<model::Evidence> evidence;
+  for (const auto& argument : arguments) {
+    // The runtime copies the files that these two name, and passes its own folder.
+    if (argument.origin.key != "kubelet-arg" || argument.name == "config" || argument.name == "config-dir") continue;
+    const auto flag = "--" + argument.name;
+    const auto matches = [&](const std::string& word) {
+      return (word == flag || word.starts_with(flag + "=")) && text::contains(word.substr(flag.size()), argument.value);
+    };
+    if (std::ranges::none_of(running, matches)) evidence.push_back(evidence_of(argument.origin));
+  }
+  if (evidence.empty()) return;
+  add(found, "kubelet.args-not-applied", "The running kubelet lacks arguments that the config has.", std::move(evidence),
+      "They take effect at a restart. Run: systemctl restart --no-block " + runtime.unit)
+      .severity = model::Severity::warning;
+}
+
+// Whether `words` has `name` as a whole flag, and not as the start of a longer one.
+bool names_flag(std::string_view words, const std::string& name) {
+  const auto flag = "--" + name;
+  for (auto at = words.find(flag); at != std::string_view::npos; at = words.find(flag, at + 1)) {
+    const auto next = at + flag.size() < words.size() ? words[at + flag.size()] : ' ';
+    if (next != '-' && std::isalnum(static_cast<unsigned char>(next)) == 0) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void check_kubelet(const Facts& facts, Findings& found) {
+  if (facts.runtime.name.empty() || !facts.runtime.config_errors.empty()) return;
+  const auto arguments = arguments_of(facts.runtime);
+  check_labels(facts, arguments, found);
+  check_cpu_manager(facts, arguments, found);
+  check_applied(facts, arguments, found);
+}
+
+void trace_to_config(const Facts& facts, model::Finding& finding) {
+  if (finding.code != "kubelet.bad-flag" && finding.code != "kubelet.bad-value") return;
+  auto words = finding.summary;
+  for (const auto& item : finding.evidence) words += "\n" + item.text;
+  const auto arguments = arguments_of(facts.runtime);
+  // Some complaints name only the value, or the key of a map such as eviction-hard.
+  const auto by_value = [&](const Argument& argument) {
+    return std::ranges::any_of(text::split_list(argument.value), [&](const std::string& part) {
+      const auto key = part.substr(0, part.find_first_of("=<"));
+      return key.size() >= 4 && key != "true" && key != "false" && text::contains(words, key);
+    });
+  };
+  auto culprit = std::find_if(arguments.rbegin(), arguments.rend(), [&](const auto& item) { return names_flag(words, item.name); });
+  if (culprit == arguments.rend()) culprit = std::find_if(arguments.rbegin(), arguments.rend(), by_value);
+  if (culprit == arguments.rend()) return;
+  finding.evidence.push_back(evidence_of(culprit->origin));
+  finding.remedy = fmt::format("Correct or remove the kubelet argument {} {}", culprit->name, how_to_change(facts, culprit->origin));
+}
+
+}  // namespace drover::diagnose

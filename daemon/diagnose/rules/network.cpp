@@ -1,0 +1,102 @@
+// The host's own network: routes, and services that are known to break a cluster's.
+#include <algorithm>
+#include <arpa/inet.h>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "diagnose/rules/rules.hpp"
+
+namespace drover::diagnose {
+namespace {
+
+struct Range {
+  int family = AF_INET;
+  std::array<unsigned char, 16> bytes{};
+  std::size_t bits = 0;
+};
+
+std::optional<Range> parse_range(const std::string& cidr) {
+  const auto parts = text::split(cidr, '/');
+  Range range{.family = text::contains(cidr, ":") ? AF_INET6 : AF_INET};
+  const auto bits = parts.size() == 2 ? text::parse_integer(parts[1]).value_or(-1) : -1;
+  if (bits < 0 || bits > 128 || inet_pton(range.family, parts[0].c_str(), range.bytes.data()) != 1) return std::nullopt;
+  range.bits = static_cast<std::size_t>(bits);
+  return range;
+}
+
+// A route that is wider than the cluster's range does no harm: the cluster's own routes are more specific.
+bool lies_within(const std::string& route, const std::string& cidr) {
+  const auto inner = parse_range(route);
+  const auto outer = parse_range(cidr);
+  if (!inner || !outer || inner->family != outer->family || inner->bits < outer->bits) return false;
+  for (std::size_t bit = 0; bit < outer->bits; ++bit) {
+    if (((inner->bytes[bit / 8] ^ outer->bytes[bit / 8]) & (0x80U >> (bit % 8))) != 0) return false;
+  }
+  return true;
+}
+
+bool made_by_cni(const Route& route) {
+  constexpr std::array prefixes{"cni", "flannel", "cali", "vxlan", "cilium", "lxc", "tunl", "kube-", "veth", "wireguard.",
+                                "weave", "antrea", "ovn", "nodelocaldns", "lo", "*"};
+  return route.through_gateway ||
+         std::ranges::any_of(prefixes, [&](const char* prefix) { return route.device.starts_with(prefix); });
+}
+
+void check_overlap(const Facts& facts, const char* key, const char* by_default, Findings& found) {
+  const auto* setting = facts.runtime.setting(key);
+  // An agent learns the ranges from its server, so the defaults are only a guess there.
+  const bool known = setting != nullptr || (facts.runtime.server && !facts.before_install);
+  for (const auto& cidr : text::split_list(setting != nullptr ? setting->value : by_default)) {
+    for (const auto& route : *facts.host.routes) {
+      if (made_by_cni(route) || !lies_within(route.destination, cidr)) continue;
+      auto& finding = add(found, "net.cidr-overlap",
+                          fmt::format("The host's network {} lies inside the cluster's {} {}.", route.destination, key, cidr),
+                          {{"ip route", fmt::format("{} dev {}", route.destination, route.device)},
+                           setting != nullptr ? evidence_of(*setting) : model::Evidence{key, cidr + " (the default)"}});
+      finding.subject = key;
+      finding.confidence = known ? model::Confidence::certain : model::Confidence::likely;
+      finding.severity = blocking_if(known && !facts.before_install && !facts.node.ready() && waited(facts) > 3min);
+      return;
+    }
+  }
+}
+
+void check_default_route(const Facts& facts, Findings& found) {
+  const auto is_default = [](const Route& route) { return route.destination.ends_with("/0"); };
+  if (std::ranges::any_of(*facts.host.routes, is_default)) return;
+  // After a boot, the network may come up later than drover does.
+  if (!facts.before_install && (waited(facts) < 10s || (just_started(facts) && !facts.runtime.state->running()))) return;
+  add(found, "net.no-default-route",
+      fmt::format("The host has no default route, from which {} takes the node's address.", facts.runtime.name),
+      {{"/proc/net/route", "no default route, for IPv4 or IPv6"}})
+      .severity = blocking_if(facts.runtime.value("node-ip").empty() && !runtime_is_up(facts));
+}
+
+}  // namespace
+
+void check_network(const Facts& facts, Findings& found) {
+  if (facts.runtime.name.empty()) return;
+  if (facts.host.routes) {
+    check_default_route(facts, found);
+    check_overlap(facts, "cluster-cidr", "10.42.0.0/16", found);
+    check_overlap(facts, "service-cidr", "10.43.0.0/16", found);
+  }
+  for (const auto& firewall : facts.host.firewalls) {
+    auto& finding = add(found, "net.firewall", firewall + " is active, and may drop traffic between nodes and pods.",
+                        {{firewall + ".service", "active"}},
+                        fmt::format("Open the cluster's ports and ranges in it, or run: {}",
+                                    firewall == "ufw" ? "ufw disable" : "systemctl disable --now " + firewall));
+    finding.subject = firewall;
+    finding.severity = model::Severity::warning;
+  }
+  if (facts.host.nm_cloud_setup) {
+    add(found, "net.nm-cloud-setup",
+        fmt::format("nm-cloud-setup is enabled, and the unit of {} refuses to start beside it.", facts.runtime.name),
+        {{"nm-cloud-setup.service", "enabled"}})
+        .severity = blocking_if(!runtime_is_up(facts));
+  }
+}
+
+}  // namespace drover::diagnose

@@ -1,0 +1,185 @@
+// This host's Node object, against its config.
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "diagnose/rules/rules.hpp"
+
+namespace drover::diagnose {
+namespace {
+
+constexpr const char* machine_label = "rke.cattle.io/machine";
+
+std::map<std::string, Setting> configured_labels(const Runtime& runtime) {
+  std::map<std::string, Setting> labels;
+  for (const auto& item : runtime.items("node-label")) {
+    for (const auto& label : text::split_list(item.value)) {
+      const auto equals = label.find('=');
+      labels[label.substr(0, equals)] = {item.key, equals == std::string::npos ? "" : label.substr(equals + 1), item.file};
+    }
+  }
+  return labels;
+}
+
+// An etcd node without a control plane has no API server to register with until another node brings one.
+bool node_must_exist(const Runtime& runtime) {
+  return !runtime.enabled("disable-agent") && (!runtime.server || runtime.runs_api_server());
+}
+
+bool is_to_be_linked(const Facts& facts) {
+  return facts.agent.rancher && configured_labels(facts.runtime).contains(machine_label);
+}
+
+// Each of these states is part of a healthy join. It is mentioned after a short while, and blocks after `usual`.
+std::optional<model::Severity> severity_after(const Facts& facts, TimePoint since, Duration usual) {
+  const bool fell_back = facts.agent.was_ready && !just_started(facts);
+  const auto lasted = facts.agent.state ? waited(facts) : std::min(waited(facts), facts.now - since);
+  if (!fell_back && lasted < 15s) return std::nullopt;
+  return blocking_if(fell_back || lasted > usual);
+}
+
+void check_name(const Facts& facts, Findings& found) {
+  const auto& runtime = facts.runtime;
+  const auto* named = runtime.setting("node-name");
+  const auto expected = text::lower(named != nullptr && !named->value.empty() ? named->value : facts.host.hostname);
+  const bool from_cloud = runtime.value("cloud-provider-name") == "aws" || runtime.enabled("node-name-from-cloud-provider-metadata");
+  const auto& actual = facts.node.name;
+  if (actual.empty() || expected.empty() || from_cloud || actual == expected) return;
+  if (runtime.enabled("with-node-id") && actual.starts_with(expected + "-")) return;
+  add(found, "node.name-changed", fmt::format("This host joined as {}, and would now register as {}.", actual, expected),
+      {{runtime.data_dir + "/agent/client-kubelet.crt", "system:node:" + actual},
+       named != nullptr ? evidence_of(*named) : model::Evidence{"hostname", expected}},
+      named != nullptr ? fmt::format("Set node-name back to {} in {}.", actual, named->file)
+                       : "Set node-name in the config, or give the host its name back. Run: hostname " + actual)
+      .severity = blocking_if(is_healthy(facts, "kubelet") == false && !just_started(facts));
+}
+
+void check_conditions(const Facts& facts, Findings& found) {
+  const auto& node = facts.node;
+  const auto source = "Node " + node.name;
+  for (const auto& [type, code] : {std::pair("DiskPressure", "host.disk-full"), {"MemoryPressure", "host.out-of-memory"}}) {
+    const auto* pressure = node.condition(type);
+    if (pressure == nullptr || pressure->status != "True" || has_code(found, code)) continue;
+    add(found, code, fmt::format("The kubelet reports {}, and evicts pods.", type), {{source, pressure->message}});
+  }
+  const auto* ready = node.condition("Ready");
+  const auto severity = severity_after(facts, ready != nullptr ? ready->since : node.created, 3min);
+  if (node.ready() || !severity) return;
+  const auto message = ready != nullptr ? ready->message : "it has no Ready condition";
+  const bool cni = text::contains(message, "NetworkReady=false") || text::contains(text::lower(message), "cni");
+  add(found, cni ? "node.cni-not-ready" : "node.not-ready",
+      fmt::format("{} is not Ready{}.", source, cni ? ", because its network plugin has not started" : ""), {{source, message}})
+      .severity = *severity;
+}
+
+void check_provider(const Facts& facts, Findings& found) {
+  const auto& runtime = facts.runtime;
+  const auto& node = facts.node;
+  const auto* provider = runtime.setting("cloud-provider-name");
+  if (provider == nullptr || provider->value.empty()) return;
+  const bool replaces_built_in = text::contains(provider->value, "vsphere") || provider->value == "harvester" ||
+                                 runtime.enabled("disable-cloud-controller");
+  const bool built_in_id = node.provider_id.starts_with(runtime.name + "://");
+  const bool id_lost = has_code(found, "node.deleted") && node.provider_id.empty();
+  if (!replaces_built_in || (!built_in_id && !id_lost)) return;
+  auto& finding = add(found, "node.provider-mismatch",
+                      fmt::format("The cloud provider is now {}, and Node {} was registered without it. Its controller "
+                                  "deletes Nodes that it does not know.", provider->value, node.name),
+                      {evidence_of(*provider), {"Node " + node.name, id_lost ? "it is gone" : "providerID: " + node.provider_id}});
+  if (id_lost) finding.confidence = model::Confidence::likely;
+}
+
+void check_labels_applied(const Facts& facts, Findings& found) {
+  const auto& node = facts.node;
+  std::vector<model::Evidence> evidence;
+  std::vector<std::string> assignments;
+  for (const auto& [key, wanted] : configured_labels(facts.runtime)) {
+    const auto actual = node.labels.find(key);
+    if (actual != node.labels.end() && actual->second == wanted.value) continue;
+    const auto label = key + "=" + wanted.value;
+    const model::Evidence config{wanted.file, "node-label: " + label};
+    if (key != machine_label) {
+      evidence.push_back(config);
+      assignments.push_back(text::shell_quote(label));
+    } else if (facts.agent.rancher) {
+      add(found, "node.machine-label-mismatch",
+          fmt::format("Rancher finds a Node by the label {}, and that of {} differs from its plan.", key, node.name),
+          {config, {"Node " + node.name, actual == node.labels.end() ? "no such label" : key + "=" + actual->second}},
+          fmt::format("With an administrator's kubeconfig, run: kubectl label node {} --overwrite {}", node.name,
+                      text::shell_quote(label)))
+          .severity = blocking_if(node.machine.empty());
+    }
+  }
+  if (evidence.empty() || (facts.agent.state && facts.now - facts.runtime.config_changed < 30s)) return;
+  add(found, "node.labels-not-applied",
+      fmt::format("Node {} lacks labels of its config, which take effect only when a Node is first registered.", node.name),
+      std::move(evidence),
+      fmt::format("With an administrator's kubeconfig, run: kubectl label node {} --overwrite {}", node.name,
+                  text::join(assignments, " ")))
+      .severity = model::Severity::warning;
+}
+
+void check_link(const Facts& facts, Findings& found) {
+  const auto& node = facts.node;
+  const auto source = "Node " + node.name;
+  const auto* taint = "node.cloudprovider.kubernetes.io/uninitialized";
+  const auto severity = severity_after(facts, node.created, 5min);
+  if (!severity) return;
+  if (std::ranges::count(node.taints, taint) > 0) {
+    add(found, "node.cloud-uninitialized", fmt::format("No cloud controller has taken on {}.", source),
+        {{source, fmt::format("it has the taint {}", taint)}})
+        .severity = *severity;
+  }
+  if (!is_to_be_linked(facts) || !node.machine.empty() || !node.ready()) return;
+  const bool all_right = !node.provider_id.empty() && !has_code(found, "node.machine-label-mismatch");
+  add(found, "node.not-linked",
+      fmt::format("Rancher has not linked {} to its Machine (\"Waiting for Node Ref\").{}", source,
+                  all_right ? " All is right on this host: the Node is Ready, with its label and a providerID." : ""),
+      {{source, node.provider_id.empty() ? "it has no providerID" : "it has no annotation cluster.x-k8s.io/machine"}},
+      all_right ? fmt::format("Check that cattle-cluster-agent is connected, and that no dead Node has the same label. Run: "
+                              "kubectl get nodes -l {}={}", machine_label, configured_labels(facts.runtime).at(machine_label).value)
+                : "")
+      .severity = *severity;
+}
+
+}  // namespace
+
+void check_node(const Facts& facts, Findings& found) {
+  if (facts.runtime.name.empty()) return;
+  const auto& node = facts.node;
+  check_name(facts, found);
+  if (node.exists == true) {
+    check_conditions(facts, found);
+    check_labels_applied(facts, found);
+    check_link(facts, found);
+  } else if (node.exists == false && runtime_is_up(facts)) {
+    // A kubelet registers once, soon after it starts.
+    const bool had_time = facts.now - facts.runtime.state->active_since > 1min && node_must_exist(facts.runtime);
+    if (node.existed || had_time) {
+      add(found, "node.deleted", fmt::format("Node {} is not in the cluster, though its kubelet is running.", node.name),
+          {{"Node " + node.name, "the API server answers 404"}})
+          .confidence = node.existed ? model::Confidence::certain : model::Confidence::likely;
+    }
+  }
+  check_provider(facts, found);
+}
+
+std::string awaited(const Facts& facts) {
+  const auto& node = facts.node;
+  if (facts.runtime.name.empty()) return {};
+  if (node.exists != true) {
+    const bool kubelet_planned = std::ranges::count(facts.agent.planned_probes, "kubelet") > 0;
+    if (!node_must_exist(facts.runtime) || !kubelet_planned) return {};
+    if (node.name.empty()) return is_healthy(facts, "kubelet") == true ? "" : "the kubelet has no certificate yet";
+    // An API server that is away for a moment takes nothing from a node that is ready.
+    if (!node.exists && facts.agent.state && facts.agent.state->stage == "ready") return {};
+    return fmt::format(fmt::runtime(node.exists ? "Node {} is not registered yet" : "no API server has answered for Node {} yet"), node.name);
+  }
+  if (std::ranges::count(facts.agent.planned_probes, "kubelet") == 0) return {};
+  if (!node.ready()) return fmt::format("Node {} is not Ready yet", node.name);
+  if (is_to_be_linked(facts) && node.machine.empty()) return fmt::format("Node {} is not linked to its Machine yet", node.name);
+  return {};
+}
+
+}  // namespace drover::diagnose

@@ -1,0 +1,128 @@
+// What the runtime needs of the kernel and the distribution.
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "diagnose/rules/rules.hpp"
+
+namespace drover::diagnose {
+namespace {
+
+// 35 for "v1.35.0+rke2r1", and 0 where the version is not known.
+std::int64_t minor_version(const std::string& version) {
+  const auto parts = text::split(version, '.');
+  return parts.size() < 3 ? 0 : text::parse_integer(parts[1]).value_or(0);
+}
+
+bool allows_cgroup_v1(const Runtime& runtime) {
+  const auto allows = [](const Setting& item) {
+    return item.value.ends_with("fail-cgroupv1=false") || (item.key == "fail-cgroupv1" && item.value == "false");
+  };
+  return minor_version(runtime.version) < 35 || std::ranges::any_of(runtime.items("kubelet-arg"), allows) ||
+         std::ranges::any_of(runtime.kubelet.file_settings, allows);
+}
+
+void check_cgroups(const Facts& facts, Findings& found) {
+  const auto& host = facts.host;
+  if (host.cgroup_version == 0 || runtime_is_up(facts)) return;
+  std::vector<std::string> missing;
+  for (const char* needed : {"cpu", "cpuset", "memory", "pids"}) {
+    if (std::ranges::count(host.cgroup_controllers, needed) == 0) missing.emplace_back(needed);
+  }
+  if (!missing.empty()) {
+    add(found, "host.cgroups", fmt::format("The kubelet needs cgroup controllers that are off: {}.", fmt::join(missing, ", ")),
+        {{host.cgroup_version == 2 ? "/sys/fs/cgroup/cgroup.controllers" : "/proc/cgroups",
+          text::join(host.cgroup_controllers, " ")}},
+        fmt::format("Add cgroup_enable={} to the kernel's command line and reboot. In a container, delegate them to it.",
+                    fmt::join(missing, " cgroup_enable=")));
+  } else if (host.cgroup_version == 1 && !allows_cgroup_v1(facts.runtime)) {
+    add(found, "host.cgroups",
+        fmt::format("The host uses cgroup v1, which the kubelet of {} refuses.", facts.runtime.version),
+        {{"/sys/fs/cgroup", "cgroup v1"}},
+        "Add systemd.unified_cgroup_hierarchy=1 to the kernel's command line and reboot.");
+  }
+}
+
+void check_modules(const Facts& facts, Findings& found) {
+  for (const auto& [module, why] : facts.host.unloadable_modules) {
+    const auto snapshotter = facts.runtime.value("snapshotter");
+    if (module == "overlay" && !snapshotter.empty() && snapshotter != "overlayfs") continue;
+    auto& finding = add(found, "host.kernel-module", fmt::format("The kernel module {} cannot be loaded.", module),
+                        {{module, why}},
+                        "Allow it, or install the running kernel's modules (or reboot into the installed kernel), "
+                        "then run: modprobe " + module);
+    finding.subject = module;
+    finding.severity = blocking_if(module == "overlay" && !runtime_is_up(facts));
+  }
+}
+
+void check_cis(const Facts& facts, Findings& found) {
+  const auto& runtime = facts.runtime;
+  const auto profile = runtime.value("profile");
+  const bool cis = profile.starts_with("cis");
+  std::vector<model::Evidence> evidence;
+  std::vector<std::string> commands;
+  if ((cis || profile == "etcd") && runtime.server && facts.host.has_etcd_account == false) {
+    evidence.push_back({"/etc/passwd and /etc/group", "there is no user etcd with a group etcd"});
+    commands.emplace_back("groupadd -rf etcd && useradd -r -g etcd -s /sbin/nologin -M etcd");
+  }
+  constexpr std::array<std::pair<const char*, const char*>, 4> wanted{
+      {{"vm.overcommit_memory", "1"}, {"vm.panic_on_oom", "0"}, {"kernel.panic", "10"}, {"kernel.panic_on_oops", "1"}}};
+  for (const auto& [name, value] : wanted) {
+    const auto actual = facts.host.sysctls.find(name);
+    if (!cis && !runtime.enabled("protect-kernel-defaults")) break;
+    if (actual == facts.host.sysctls.end() || actual->second == value) continue;
+    evidence.push_back({name, fmt::format("is {}, and must be {}", actual->second, value)});
+    commands.push_back(fmt::format("sysctl -w {}={}", name, value));
+  }
+  if (evidence.empty()) return;
+  const auto* setting = runtime.setting(cis || profile == "etcd" ? "profile" : "protect-kernel-defaults");
+  evidence.push_back(evidence_of(*setting));
+  add(found, "host.cis-prerequisites",
+      fmt::format("{} does not start with {}: {}, because the host is not prepared for it.", runtime.name, setting->key,
+                  setting->value),
+      std::move(evidence), "Keep any sysctl in /etc/sysctl.d as well. Run: " + text::join(commands, " && "))
+      .severity = blocking_if(!runtime_is_up(facts));
+}
+
+void check_confinement(const Facts& facts, Findings& found) {
+  const auto& host = facts.host;
+  const auto& runtime = facts.runtime;
+  if (runtime_is_up(facts)) return;
+  if (host.selinux_enforcing && !host.selinux_policy) {
+    auto& finding =
+        add(found, "host.selinux", fmt::format("SELinux is enforcing, and has no policy for {}.", runtime.name),
+            {{"/sys/fs/selinux/enforce", "1"}},
+            fmt::format("Install the packages container-selinux and {}-selinux, then restart {}.", runtime.name,
+                        runtime.unit));
+    finding.confidence = model::Confidence::likely;
+    finding.severity = blocking_if(runtime.enabled("selinux") && !facts.before_install);
+  }
+  if (host.fapolicyd_running && !host.fapolicyd_rule) {
+    auto& finding = add(found, "host.fapolicyd",
+                        fmt::format("fapolicyd is running, and no rule lets programs in {} run.", runtime.data_dir),
+                        {{"/etc/fapolicyd/rules.d", "no rule names " + runtime.data_dir}});
+    finding.confidence = model::Confidence::likely;
+    // RKE2's own installer adds the rules.
+    finding.severity = blocking_if(!facts.before_install && waited(facts) > 1min);
+  }
+}
+
+}  // namespace
+
+void check_platform(const Facts& facts, Findings& found) {
+  if (facts.runtime.name.empty()) return;
+  check_cgroups(facts, found);
+  check_modules(facts, found);
+  check_cis(facts, found);
+  check_confinement(facts, found);
+  if (facts.host.rke2_rpm && facts.agent.rancher) {
+    add(found, "host.rke2-rpm", "Rancher's installer refuses a host that has RKE2 from RPM packages.",
+        {{"rpm -q rke2-common", "it is installed"}})
+        .severity = blocking_if(!runtime_is_up(facts));
+  }
+}
+
+}  // namespace drover::diagnose

@@ -1,0 +1,82 @@
+// The last resort: whatever lasts longer than it usually does gets a finding, with the last error seen.
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "diagnose/rules/rules.hpp"
+#include "model/stage.hpp"
+
+namespace drover::diagnose {
+namespace {
+
+// A first start pulls images, and a server's components come up one after another.
+constexpr Duration usual_start = 5min;
+
+void add_probe(const Facts& facts, Findings& found, const std::string& name, const std::string& source,
+               const std::string& detail) {
+  auto& finding = add(found, "probe.failing", fmt::format("The probe {} does not pass.", name),
+                      {{source, detail.empty() ? "no answer yet" : detail}});
+  finding.subject = name;
+  add_last_error(facts, name, finding);
+}
+
+void check_probes(const Facts& facts, Findings& found) {
+  const auto& state = facts.agent.state;
+  // Where a cause is known, the probes that wait for it are shown under it at once.
+  const bool explained = std::ranges::any_of(found, [](const model::Finding& finding) {
+    return finding.blocking() && (finding.code.starts_with("kubelet.") || finding.code.starts_with("runtime."));
+  });
+  if (!state) {
+    if (!facts.runtime.state || !facts.runtime.state->running() || (!explained && waited(facts) < usual_start)) return;
+    for (const auto& health : facts.runtime.health) {
+      if (!health.healthy) add_probe(facts, found, health.name, health.url, health.detail);
+    }
+    return;
+  }
+  if (state->stage == model::stage::applying) return;
+  const bool fell_back = facts.agent.was_ready && !just_started(facts);
+  for (const auto& [probe, since] : state->probes) {
+    if (probe.healthy || !(fell_back || explained || facts.now - since > usual_start)) continue;
+    add_probe(facts, found, probe.probe, "probe " + probe.probe, probe.detail);
+  }
+}
+
+void add_overdue(const Facts& facts, Findings& found, const std::string& what, TimePoint since, model::Evidence evidence) {
+  auto& finding = add(found, "stage.overdue",
+                      fmt::format("{} since {}, which is longer than usual.", what, format_time(since)), {std::move(evidence)});
+  add_last_error(facts, component::runtime, finding);
+}
+
+void check_stage(const Facts& facts, const model::NodeState& state, Findings& found) {
+  if (state.stage.empty() || state.stage == model::stage::ready) return;
+  if (const auto* step = state.stage == model::stage::applying ? state.running_step() : nullptr) {
+    // A download that moves is not overdue, and a slow instruction has a finding of its own.
+    if (facts.now - step->changed < usual_start || has_code(found, "plan.instruction-slow")) return;
+    add_overdue(facts, found, "The step " + title_of(step->last) + " has made no progress", step->changed, {"drover", "stage applying"});
+    found.back().severity = model::Severity::warning;
+    return;
+  }
+  const bool before_plan = state.stage == model::stage::enrolling || state.stage == model::stage::waiting_for_plan;
+  if (waited(facts) < (before_plan ? Duration(2min) : usual_start)) return;
+  // A node that waits its turn has been told so.
+  if (before_plan && has_code(found, "cluster.waiting-turn")) return;
+  const auto what = state.stage == model::stage::linking ? awaited(facts) : state.detail;
+  add_overdue(facts, found, "The node has been in the stage " + state.stage, state.since,
+              {"drover", what.empty() ? "stage " + state.stage : what});
+}
+
+}  // namespace
+
+void check_progress(const Facts& facts, Findings& found) {
+  if (facts.before_install) return;
+  check_probes(facts, found);
+  if (std::ranges::any_of(found, &model::Finding::blocking)) return;
+  const auto& unit = facts.runtime.state;
+  if (facts.agent.state) {
+    check_stage(facts, *facts.agent.state, found);
+  } else if (unit && unit->active_state == "activating" && waited(facts) > usual_start) {
+    add_overdue(facts, found, facts.runtime.unit + " has been starting", unit->started, {facts.runtime.unit, "activating"});
+  }
+}
+
+}  // namespace drover::diagnose

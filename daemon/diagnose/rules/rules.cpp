@@ -1,0 +1,66 @@
+#include "diagnose/rules/rules.hpp"
+
+#include <algorithm>
+
+namespace drover::diagnose {
+
+model::Finding& add(Findings& found, std::string_view code, std::string summary, std::vector<model::Evidence> evidence,
+                    std::string remedy) {
+  auto& finding = found.emplace_back(model::make_finding(code, std::move(summary)));
+  finding.evidence = std::move(evidence);
+  if (!remedy.empty()) finding.remedy = std::move(remedy);
+  return finding;
+}
+
+model::Severity blocking_if(bool condition) {
+  return condition ? model::Severity::blocking : model::Severity::warning;
+}
+
+model::Evidence evidence_of(const Setting& setting) {
+  return {setting.file + (setting.line > 0 ? ":" + std::to_string(setting.line) : ""), setting.key + ": " + setting.value};
+}
+
+void add_last_error(const Facts& facts, std::string_view component, model::Finding& finding) {
+  const auto* error = facts.logs.last_error(component);
+  if (error == nullptr) error = facts.logs.last_error(component::runtime);
+  if (error != nullptr) finding.evidence.push_back({error->source, error->line});
+}
+
+bool has_code(const Findings& findings, std::string_view code) {
+  return std::ranges::find(findings, code, &model::Finding::code) != findings.end();
+}
+
+std::optional<bool> is_healthy(const Facts& facts, std::string_view component) {
+  // An answer of this moment is newer than a probe, which turns only after several failures.
+  for (const auto& health : facts.runtime.health) {
+    if (health.name == component) return health.healthy;
+  }
+  if (!facts.agent.state) return std::nullopt;
+  for (const auto& probe : facts.agent.state->probes) {
+    if (probe.last.probe == component) return probe.last.healthy;
+  }
+  return std::nullopt;
+}
+
+bool runtime_is_up(const Facts& facts) {
+  const auto& runtime = facts.runtime;
+  if (!runtime.state || !runtime.state->active()) return false;
+  const auto passes = [](const model::ProbeState& probe) { return probe.last.healthy; };
+  return std::ranges::all_of(runtime.health, &Health::healthy) &&
+         (!facts.agent.state || std::ranges::all_of(facts.agent.state->probes, passes));
+}
+
+bool just_started(const Facts& facts) {
+  const auto& unit = facts.runtime.state;
+  if (!unit || unit->restarts > 0) return false;
+  if (unit->active_state == "deactivating" || (unit->job_pending && !unit->running())) return true;
+  return unit->running() && facts.now - unit->started < 2min;
+}
+
+Duration waited(const Facts& facts) {
+  if (facts.agent.state) return facts.now - facts.agent.state->since;
+  const auto& unit = facts.runtime.state;
+  return unit && unit->running() && unit->restarts == 0 ? facts.now - unit->started : Duration(24h);
+}
+
+}  // namespace drover::diagnose

@@ -1,0 +1,50 @@
+// The rules: pure functions from facts to findings, one file for each family, and what they share.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "diagnose/facts.hpp"
+
+namespace drover::diagnose {
+
+using Findings = std::vector<model::Finding>;
+
+void check_resources(const Facts& facts, Findings& found);
+void check_platform(const Facts& facts, Findings& found);
+void check_network(const Facts& facts, Findings& found);
+void check_servers(const Facts& facts, Findings& found);
+void check_agent(const Facts& facts, Findings& found);
+void check_runtime(const Facts& facts, Findings& found);
+void check_etcd(const Facts& facts, Findings& found);
+void check_kubelet(const Facts& facts, Findings& found);
+void check_node(const Facts& facts, Findings& found);
+// Runs last, since it speaks only where nothing else explains a wait.
+void check_progress(const Facts& facts, Findings& found);
+
+// Adds to a kubelet's complaint in a log the argument that it is about, and the file that set it.
+void trace_to_config(const Facts& facts, model::Finding& finding);
+
+// What stands between passing probes and "ready".
+std::string awaited(const Facts& facts);
+
+// Appends a finding with the catalogue's severity. An empty `remedy` leaves the catalogue's.
+model::Finding& add(Findings& found, std::string_view code, std::string summary, std::vector<model::Evidence> evidence,
+                    std::string remedy = {});
+model::Severity blocking_if(bool condition);
+model::Evidence evidence_of(const Setting& setting);
+// The last fatal line of `component`, or else of the runtime, as more evidence.
+void add_last_error(const Facts& facts, std::string_view component, model::Finding& finding);
+bool has_code(const Findings& findings, std::string_view code);
+
+// From drover's probe of that name, or else from asking the component. Nothing where neither was done.
+std::optional<bool> is_healthy(const Facts& facts, std::string_view component);
+// The runtime has started and its components answer. What would stop a start is then only a warning.
+bool runtime_is_up(const Facts& facts);
+// Its unit was started on purpose a moment ago, so that components and the Node may be away for a while.
+bool just_started(const Facts& facts);
+// How long the node has been trying to get further. Where nothing tells, it counts as very long.
+Duration waited(const Facts& facts);
+
+}  // namespace drover::diagnose

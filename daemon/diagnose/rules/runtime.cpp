@@ -1,0 +1,134 @@
+// RKE2 or K3s itself: its config, its data, its certificates and its unit.
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "diagnose/rules/rules.hpp"
+#include "model/stage.hpp"
+
+namespace drover::diagnose {
+namespace {
+
+void check_config(const Facts& facts, Findings& found) {
+  const auto& runtime = facts.runtime;
+  const auto refuse = [&](std::string_view why, model::Evidence evidence) {
+    auto remedy = fmt::format("Correct {}, or what writes it, then run: systemctl restart --no-block {}", evidence.source,
+                              runtime.unit);
+    add(found, "runtime.bad-config", fmt::format("{} cannot start with its config: {}.", runtime.name, why),
+        {std::move(evidence)}, std::move(remedy))
+        .severity = blocking_if(!runtime_is_up(facts));
+  };
+  for (const auto& error : runtime.config_errors) refuse("a file is not valid", error);
+  if (!runtime.config_errors.empty() || runtime.name != "rke2") return;
+  const auto given = [&](const char* key) { return !runtime.value(key).empty(); };
+  if (given("node-external-ip") && (given("cloud-provider-name") || given("cloud-provider-config"))) {
+    refuse("node-external-ip and a cloud provider exclude each other", evidence_of(*runtime.setting("node-external-ip")));
+  } else if (given("cloud-provider-config") && !given("cloud-provider-name")) {
+    refuse("cloud-provider-config needs cloud-provider-name", evidence_of(*runtime.setting("cloud-provider-config")));
+  } else if (runtime.value("profile").starts_with("cis") && runtime.value("protect-kernel-defaults") == "false") {
+    refuse("the CIS profile needs protect-kernel-defaults", evidence_of(*runtime.setting("protect-kernel-defaults")));
+  }
+}
+
+void check_certificates(const Facts& facts, Findings& found) {
+  std::vector<model::Evidence> expired;
+  std::vector<model::Evidence> early;
+  for (const auto& certificate : facts.runtime.certificates) {
+    if (certificate.not_after < facts.now) {
+      expired.push_back({certificate.path, "expired at " + format_time(certificate.not_after)});
+    } else if (certificate.not_before > facts.now + 2min) {
+      early.push_back({certificate.path, "valid from " + format_time(certificate.not_before)});
+    }
+  }
+  if (!early.empty()) {
+    add(found, "host.clock-skew", "This host's clock is earlier than the day on which its certificates were made.",
+        {early.front()})
+        .severity = blocking_if(!runtime_is_up(facts));
+  }
+  if (expired.empty()) return;
+  // These two sign their own certificates, and no restart renews them.
+  const auto own = std::ranges::find_if(expired, [](const model::Evidence& item) {
+    return item.source.ends_with("/kube-scheduler.crt") || item.source.ends_with("/kube-controller-manager.crt");
+  });
+  // The runtime renews all others as it starts.
+  if (own == expired.end() && just_started(facts)) return;
+  auto remedy = own == expired.end()
+                    ? "A restart renews them. Run: systemctl restart --no-block " + facts.runtime.unit
+                    : fmt::format("Remove {} and its key, then restart that component; it makes new ones.", own->source);
+  expired.resize(std::min<std::size_t>(expired.size(), 4));
+  add(found, "runtime.cert-expired", fmt::format("Certificates of {} have expired.", facts.runtime.name),
+      std::move(expired), std::move(remedy));
+}
+
+// Plans for a restore or a rotation stop the runtime on purpose, and have no probes.
+bool should_be_running(const Facts& facts) {
+  const auto& state = facts.agent.state;
+  if (!state) return !facts.before_install;
+  const bool after_plan = state->stage == model::stage::starting || state->stage == model::stage::linking ||
+                          state->stage == model::stage::ready;
+  return after_plan && !facts.agent.planned_probes.empty();
+}
+
+void check_unit(const Facts& facts, Findings& found) {
+  const auto& runtime = facts.runtime;
+  if (!runtime.state || !runtime.state->exists() || !should_be_running(facts)) return;
+  const auto& unit = *runtime.state;
+  const bool steady = unit.active() && facts.now - unit.active_since > 15s;
+  const bool exits_again = unit.sub_state.starts_with("auto-restart") || facts.now - unit.started < 30s;
+  if (unit.restarts >= 3 && unit.running() && !steady && exits_again && !runtime_is_up(facts)) {
+    auto& finding = add(found, "runtime.crash-loop", runtime.unit + " exits soon after each start.",
+                        {{runtime.unit, "systemd has restarted it three times or more"}});
+    add_last_error(facts, component::runtime, finding);
+  } else if (!unit.running() && !unit.job_pending && unit.active_state != "deactivating" && waited(facts) > 10s) {
+    auto& finding = add(found, "runtime.stopped", runtime.unit + " is not running.",
+                        {{runtime.unit, fmt::format("{}, {}, result {}", unit.active_state, unit.file_state, unit.result)}},
+                        fmt::format("Unless it was stopped on purpose, run: {}systemctl enable --now --no-block {}",
+                                    unit.load_state == "masked" ? "systemctl unmask " + runtime.unit + " && " : "",
+                                    runtime.unit));
+    if (unit.result != "success") add_last_error(facts, component::runtime, finding);
+  }
+}
+
+void check_air_gap(const Facts& facts, Findings& found) {
+  const auto& runtime = facts.runtime;
+  const auto is_core = [](const std::string& name) {
+    return name.starts_with("rke2-images.") || name.starts_with("rke2-images-core.") || !name.starts_with("rke2-images-");
+  };
+  if (runtime_is_up(facts) || runtime.has_registry || std::ranges::any_of(runtime.image_archives, is_core)) return;
+  for (const auto& pull : facts.logs.matches) {
+    const auto& words = pull.line;
+    if (pull.code != "image.unreachable" || pull.stale || !(text::contains(words, "rke2-runtime") || text::contains(words, "pause"))) {
+      continue;
+    }
+    const auto folder = runtime.data_dir + "/agent/images";
+    add(found, "image.airgap-missing",
+        fmt::format("{} has neither an archive of its own images nor a registry that it can reach.", runtime.name),
+        {{folder, runtime.image_archives.empty() ? "no archive" : "only " + text::join(runtime.image_archives, ", ")}},
+        fmt::format("Copy the release's image archive to {}, or name a mirror in /etc/rancher/{}/registries.yaml.", folder,
+                    runtime.name))
+        .confidence = model::Confidence::likely;
+    return;
+  }
+}
+
+}  // namespace
+
+void check_runtime(const Facts& facts, Findings& found) {
+  const auto& runtime = facts.runtime;
+  if (runtime.name.empty()) return;
+  check_config(facts, found);
+  check_certificates(facts, found);
+  check_unit(facts, found);
+  check_air_gap(facts, found);
+  if (runtime.token_differs_from_data && runtime.has_etcd_data && !runtime_is_up(facts)) {
+    // After `token rotate` the two differ for a moment, so only a start that does not get through confirms it.
+    auto& finding = add(found, "runtime.stale-data",
+                        fmt::format("{} holds a cluster that was made with another token.", runtime.data_dir),
+                        {{runtime.data_dir + "/server/token", "it differs from the token in the config"}});
+    finding.confidence = model::Confidence::likely;
+    finding.severity = blocking_if(!facts.before_install && !just_started(facts));
+  }
+}
+
+}  // namespace drover::diagnose

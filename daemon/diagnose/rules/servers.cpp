@@ -1,0 +1,110 @@
+// What came of asking Rancher, the hub and the cluster's supervisor.
+#include <cstdlib>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "diagnose/rules/rules.hpp"
+
+namespace drover::diagnose {
+namespace {
+
+model::Evidence answer_of(const Connection& server) {
+  return {server.url, server.failed() ? server.error : fmt::format("{} {}", server.status, server.body)};
+}
+
+void check_clock(const Connection& server, Findings& found) {
+  const std::chrono::seconds skew(std::abs(server.clock_ahead_seconds));
+  if (skew < 2min) return;
+  const auto minutes = std::chrono::round<std::chrono::minutes>(skew);
+  add(found, "host.clock-skew",
+      fmt::format("This host's clock is about {} {} the server's.",
+                  minutes < 2h ? fmt::format("{} minutes", minutes.count())
+                               : fmt::format("{} hours", std::chrono::round<std::chrono::hours>(skew).count()),
+                  server.clock_ahead_seconds > 0 ? "ahead of" : "behind"),
+      {{server.url, "the Date header of its answer"}})
+      .severity = blocking_if(server.error_code == "tls.expired");
+}
+
+void check_failed_server(const Facts& facts, const Connection& server, Findings& found) {
+  const model::Evidence origin{server.configured_in, server.url};
+  if (server.works_through_shell_proxy) {
+    const auto unit = facts.agent.unit;
+    add(found, "net.proxy-missing",
+        fmt::format("{} answers through this shell's proxy, which {} does not have.", server.url, unit),
+        {answer_of(server), {"this shell", "HTTPS_PROXY=" + facts.host.shell_proxy}},
+        fmt::format("Set HTTP_PROXY, HTTPS_PROXY and NO_PROXY in /etc/default/{}, then run: systemctl restart {}",
+                    unit.substr(0, unit.rfind('.')), unit));
+  }
+  if (server.error_code == "tls.untrusted" && server.saved_ca) {
+    add(found, "tls.ca-changed", fmt::format("{} no longer has a certificate from the CA that was saved at join.", server.url),
+        {answer_of(server), origin});
+  } else if (server.connected) {
+    add(found, "enroll.no-answer", fmt::format("{} takes the connection, and does not answer.", server.url),
+        {answer_of(server), origin});
+  } else {
+    add(found, server.error_code.empty() ? "enroll.not-a-server" : server.error_code, server.error, {origin});
+  }
+}
+
+void check_server(const Facts& facts, const Connection& server, Findings& found) {
+  check_clock(server, found);
+  if (server.failed()) {
+    check_failed_server(facts, server, found);
+  } else if (server.status >= 500) {
+    add(found, "enroll.server-not-ready", fmt::format("{} is not ready.", server.url), {answer_of(server)});
+  } else if (server.status != 200 || server.body.starts_with("<")) {
+    add(found, "enroll.not-a-server", fmt::format("{} answers, but not as Rancher or drover-hub does.", server.url),
+        {answer_of(server), {server.configured_in, server.url}});
+  }
+}
+
+void check_supervisor(const Facts& facts, const Connection& supervisor, Findings& found) {
+  const auto& runtime = facts.runtime;
+  const model::Evidence origin{supervisor.configured_in, "server: " + supervisor.url};
+  const bool answers = !supervisor.failed() && supervisor.status == 200;
+  // A member of etcd starts without the server that it once joined.
+  const auto severity = blocking_if(!runtime_is_up(facts) && !runtime.has_etcd_data);
+  check_clock(supervisor, found);
+  if (!supervisor.proxy.empty()) {
+    add(found, "net.no-proxy-gap", fmt::format("{} sends its requests for {} to the proxy.", runtime.unit, supervisor.url),
+        {{runtime.unit, "HTTPS_PROXY=" + supervisor.proxy + ", and NO_PROXY does not cover that server"}, origin},
+        fmt::format("Add the addresses of all nodes to NO_PROXY for {0}, then run: systemctl restart {0}", runtime.unit))
+        .severity = answers ? model::Severity::warning : severity;
+  }
+  if (answers) {
+    if (runtime.token_ca_hash.empty() || supervisor.ca_hash.empty() || runtime.token_ca_hash == supervisor.ca_hash) return;
+    add(found, "runtime.token-mismatch", fmt::format("The token belongs to another cluster than {}.", supervisor.url),
+        {{"the token's CA hash", runtime.token_ca_hash}, {supervisor.url + "/cacerts", supervisor.ca_hash}})
+        .severity = severity;
+  } else if (runtime.name == "rke2" && supervisor.url.ends_with(":6443")) {
+    add(found, "runtime.wrong-port", "The server's address has the API server's port 6443, and RKE2 joins on 9345.",
+        {origin, answer_of(supervisor)},
+        fmt::format("Change the port to 9345 in {}, then run: systemctl restart --no-block {}", supervisor.configured_in,
+                    runtime.unit))
+        .severity = severity;
+  } else if (waited(facts) > 20s) {  // servers that reboot together come back one after the other
+    add(found, "runtime.supervisor-unreachable",
+        fmt::format("{} cannot reach the server that it is to join, {}.", runtime.name, supervisor.url),
+        {answer_of(supervisor), origin})
+        .severity = severity;
+  }
+}
+
+}  // namespace
+
+void check_servers(const Facts& facts, Findings& found) {
+  for (const auto& server : facts.servers) check_server(facts, server, found);
+  if (facts.supervisor) check_supervisor(facts, *facts.supervisor, found);
+  const auto& runtime = facts.runtime;
+  if (!facts.host.shell_proxy.empty() && runtime.state && runtime.state->exists() && runtime.proxy.empty() &&
+      facts.logs.match("image.unreachable") != nullptr && !runtime.has_registry) {
+    add(found, "net.proxy-missing", fmt::format("Images cannot be pulled, and {} lacks this host's proxy.", runtime.unit),
+        {{"the environment", "HTTPS_PROXY=" + facts.host.shell_proxy}, {runtime.unit, "no proxy is set"}},
+        fmt::format("Set HTTP_PROXY, HTTPS_PROXY and NO_PROXY in /etc/default/{0}, then run: systemctl restart {0}",
+                    runtime.unit.substr(0, runtime.unit.rfind('.'))))
+        .confidence = model::Confidence::likely;
+  }
+}
+
+}  // namespace drover::diagnose

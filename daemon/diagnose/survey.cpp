@@ -1,0 +1,104 @@
+#include "diagnose/survey.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "diagnose/rules/rules.hpp"
+
+namespace drover::diagnose {
+namespace {
+
+std::optional<Intent> installed_by(const plans::Instruction& instruction) {
+  for (const std::string name : {"rke2", "k3s"}) {
+    if (!text::contains(instruction.image, "system-agent-installer-" + name)) continue;
+    const auto as_agent = "INSTALL_" + text::upper(name) + "_EXEC=agent";
+    return Intent{name, std::ranges::count(instruction.env, as_agent) == 0, instruction.image.substr(instruction.image.rfind(':') + 1)};
+  }
+  return std::nullopt;
+}
+
+void redact_strings(json::Value& value, const Redactor& redactor) {
+  if (value.is_string()) value = redactor.apply(value.get_string());
+  if (value.is_array()) {
+    for (auto& item : value.get_array()) redact_strings(item, redactor);
+  }
+  if (value.is_object()) {
+    for (auto& member : value.get_object()) redact_strings(member.value(), redactor);
+  }
+}
+
+Task<> ask_around(Look& look) {
+  const auto& facts = look.facts;
+  std::vector<Task<>> requests;
+  requests.push_back(collect_health(look));
+  requests.push_back(collect_packages(look));
+  // The service's own sources report on its server, but cannot tell a wrong clock from an old certificate.
+  if (!facts.agent.state || has_code(facts.reported, "tls.expired")) requests.push_back(collect_servers(look));
+  if (!facts.before_install) {
+    const auto& unit = facts.runtime.state;
+    requests.push_back(collect_node(look));
+    if (!facts.agent.state) requests.push_back(collect_plan_secret(look));
+    if (unit && unit->running() && !(facts.agent.state && facts.agent.state->stage == "ready")) {
+      requests.push_back(collect_supervisor(look));
+    }
+  }
+  co_await all_of(std::move(requests));
+}
+
+}  // namespace
+
+std::optional<Intent> intent_of(const plans::Plan& plan) {
+  std::optional<Intent> intent;
+  if (plan.runtime) intent = Intent{plan.runtime->name, plan.runtime->type == "server", plan.runtime->version};
+  for (const auto& instruction : plan.instructions) {
+    if (!intent) intent = installed_by(instruction);
+  }
+  for (const auto& file : plan.files) {
+    if (intent && !file.remove && plans::is_config_path(file.path, intent->name)) intent->files.push_back({file.path, file.content});
+  }
+  return intent;
+}
+
+Intent intent_of(const model::Roles& roles, const std::string& runtime) {
+  std::string config = "cluster-init: true\n";
+  if (!roles.etcd) config += "disable-etcd: true\n";
+  if (!roles.control_plane) config += "disable-apiserver: true\n";
+  return {.name = runtime, .server = roles.server(), .files = {{plans::config_directory(runtime) + "/~roles.yaml", config}}};
+}
+
+Task<> survey(Look& look, const std::optional<Intent>& intent, LogFeed* feed) {
+  look.facts.now = wall_time();
+  co_await offload([&] {
+    if (!look.facts.before_install || look.facts.agent.state) collect_agent(look);
+    collect_runtime(look, intent);
+    collect_runtime_files(look);
+    collect_disks(look);
+    collect_host(look);
+    collect_processes(look);
+  });
+  if (look.tree.live()) {
+    co_await ask_around(look);
+  } else {
+    look.tree.note_unchecked("units, processes, disks, connections and the Node", "a copy of files does not show them");
+  }
+  if (feed != nullptr) co_await offload([&] { feed->read(look); });
+}
+
+void remove_secrets(Look& look) {
+  json::Value all = to_json(look.facts);
+  redact_strings(all, look.redactor);
+  look.facts = facts_from_json(all.as_object()).value();
+}
+
+Task<Facts> survey_before_join(HostCheck check) {
+  Facts facts{.before_install = true, .agent = {.rancher = check.rancher, .unit = "drover.service", .skipped_checks = check.skipped_checks}};
+  Look look(facts);
+  look.servers = std::move(check.servers);
+  if (check.runtime.empty()) check.runtime = path_exists("/var/lib/rancher/k3s") && !path_exists("/var/lib/rancher/rke2") ? "k3s" : "rke2";
+  const std::optional intent = intent_of(check.roles, check.runtime);
+  co_await survey(look, intent, nullptr);
+  remove_secrets(look);
+  co_return facts;
+}
+
+}  // namespace drover::diagnose
