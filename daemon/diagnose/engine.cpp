@@ -40,9 +40,8 @@ Findings from_logs(const Facts& facts) {
 // With the id of the fact that says the same, if there is one, so that rank() makes one finding of the two.
 void append(Findings& found, model::Finding finding, std::size_t from_facts) {
   const auto end = found.begin() + static_cast<std::ptrdiff_t>(from_facts);
-  if (const auto same = std::ranges::find(found.begin(), end, finding.code, &model::Finding::code); same != end) {
-    finding.subject = same->subject;
-  }
+  const auto same = std::ranges::find(found.begin(), end, finding.code, &model::Finding::code);
+  if (same != end && std::ranges::count(found, finding.id(), &model::Finding::id) == 0) finding.subject = same->subject;
   found.push_back(std::move(finding));
 }
 

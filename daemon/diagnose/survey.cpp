@@ -17,16 +17,6 @@ std::optional<Intent> installed_by(const plans::Instruction& instruction) {
   return std::nullopt;
 }
 
-void redact_strings(json::Value& value, const Redactor& redactor) {
-  if (value.is_string()) value = redactor.apply(value.get_string());
-  if (value.is_array()) {
-    for (auto& item : value.get_array()) redact_strings(item, redactor);
-  }
-  if (value.is_object()) {
-    for (auto& member : value.get_object()) redact_strings(member.value(), redactor);
-  }
-}
-
 Task<> ask_around(Look& look) {
   const auto& facts = look.facts;
   std::vector<Task<>> requests;
@@ -82,6 +72,16 @@ Task<> survey(Look& look, const std::optional<Intent>& intent, LogFeed* feed) {
     look.tree.note_unchecked("units, processes, disks, connections and the Node", "a copy of files does not show them");
   }
   if (feed != nullptr) co_await offload([&] { feed->read(look); });
+}
+
+void redact_strings(json::Value& value, const Redactor& redactor) {
+  if (value.is_string()) value = redactor.apply(value.get_string());
+  if (value.is_array()) {
+    for (auto& item : value.get_array()) redact_strings(item, redactor);
+  }
+  if (value.is_object()) {
+    for (auto& member : value.get_object()) redact_strings(member.value(), redactor);
+  }
 }
 
 void remove_secrets(Look& look) {

@@ -21,6 +21,7 @@ Task<> survey(Look& look, const std::optional<Intent>& intent, LogFeed* feed);
 
 // Takes out of every string the secrets that the look came across, and whatever looks like one.
 void remove_secrets(Look& look);
+void redact_strings(json::Value& value, const Redactor& redactor);
 
 // Before a host joins: what would keep a node with these roles from starting. An empty `runtime` means the one that
 // the host has, or else RKE2.

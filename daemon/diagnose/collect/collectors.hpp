@@ -24,6 +24,7 @@ struct Endpoint {
   net::Url url;
   std::string configured_in;
   net::DialOptions dial;
+  bool joined = true;  // its CA, if it has one, was saved at join
 };
 
 // The runtime that a plan or the role flags call for.

@@ -25,7 +25,7 @@ std::int64_t clock_ahead_of(const net::HttpResponse& response) {
 }
 
 Connection to_connection(const Endpoint& endpoint, const Result<net::HttpResponse>& response) {
-  Connection connection{.url = endpoint.url.origin(), .configured_in = endpoint.configured_in, .saved_ca = !endpoint.dial.tls.ca_pem.empty()};
+  Connection connection{.url = endpoint.url.origin(), .configured_in = endpoint.configured_in, .saved_ca = endpoint.joined && !endpoint.dial.tls.ca_pem.empty()};
   if (const auto proxy = endpoint.dial.proxy.proxy_for(endpoint.url); proxy && *proxy) connection.proxy = (*proxy)->origin();
   if (!response) {
     connection.error_code = response.error().code;

@@ -1,0 +1,14 @@
+// How `why` and `check` print a diagnosis.
+#pragma once
+
+#include <string_view>
+
+#include "cli/common/command.hpp"
+#include "diagnose/inquiry.hpp"
+
+namespace drover::cli {
+
+// `all_clear` is said where nothing was found. Fails on a blocking finding, and where nothing could be checked.
+Exit print_report(const diagnose::Report& report, bool as_json, std::string_view all_clear);
+
+}  // namespace drover::cli

@@ -1,0 +1,31 @@
+// Diagnosis for a command: of this host, with or without the service, or of only what the command names.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "diagnose/collect/collectors.hpp"
+#include "diagnose/engine.hpp"
+
+namespace drover::diagnose {
+
+struct Report {
+  std::string stage;  // empty without drover
+  std::string detail;
+  std::vector<model::Finding> findings;
+  std::vector<Unchecked> unchecked;
+  bool checked = true;  // false where there was nothing to look at
+};
+
+// {"stage", "findings", "unchecked"}
+json::Object to_json(const Report& report);
+Report report_of(const Facts& facts);
+
+// The service's own answer where it runs, and otherwise a look at the host.
+Task<Report> ask_this_host();
+// The facts of this host, with what the service knows where it runs.
+Task<> survey_this_host(Look& look);
+// Of a copied tree (where `root` is not empty) and log files, and nothing of this host.
+Task<Result<Facts>> survey_copies(Path root, std::vector<std::string> logs);
+
+}  // namespace drover::diagnose
