@@ -51,7 +51,8 @@ void gather_config(Look& look, BundleFiles& files) {
     paths.emplace_back("/etc/rancher/" + runtime + "/registries.yaml");
   }
   for (const auto& path : paths) {
-    if (look.tree.exists(path)) files["config" + path.string()] = config_without_secrets(look.tree.read(path), look.redactor);
+    if (look.tree.exists(path))
+      files["config" + path.string()] = config_without_secrets(look.tree.read(path), look.redactor);
   }
 }
 
@@ -71,7 +72,8 @@ void gather_logs(const Look& look, BundleFiles& files) {
   for (const auto& [name, query] : queries) {
     auto& lines = files["logs/journal/" + name + ".log"];
     const auto read = host::read_journal(query, [&](const host::JournalEntry& entry) {
-      lines += fmt::format("{} {} {}: {}\n", format_time_ms(entry.time), look.facts.host.hostname, entry.identifier, entry.message);
+      lines += fmt::format("{} {} {}: {}\n", format_time_ms(entry.time), look.facts.host.hostname, entry.identifier,
+                           entry.message);
     });
     if (!read) lines = read.error().message + "\n";
   }
@@ -102,7 +104,8 @@ Result<std::string> read_facts_entry(const Archive& reader, const Path& path) {
     const int result = archive_read_next_header(reader.get(), &entry);
     if (result == ARCHIVE_EOF) return fail(path.string() + " holds no facts.json");
     if (result < ARCHIVE_WARN) return archive_failure(reader, "reading " + path.string());
-    if (const char* name = archive_entry_pathname(entry); name != nullptr && Path(name).filename() == "facts.json") break;
+    if (const char* name = archive_entry_pathname(entry); name != nullptr && Path(name).filename() == "facts.json")
+      break;
   }
   std::string content;
   for (std::string piece(64 * limits::kib, '\0'); content.size() <= limits::plan_bytes;) {
@@ -155,7 +158,9 @@ Result<std::string> pack_bundle(const BundleFiles& files) {
 }
 
 Result<Facts> read_bundle(const Path& path) {
-  const auto refuse = [](const Error& error) { return bad_input(error.message, "Name a file that drover bundle wrote."); };
+  const auto refuse = [](const Error& error) {
+    return bad_input(error.message, "Name a file that drover bundle wrote.");
+  };
   const auto file = open_file(path, O_RDONLY);
   if (!file) return refuse(file.error());
   const Archive reader(archive_read_new(), archive_read_free);

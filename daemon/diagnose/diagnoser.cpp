@@ -21,7 +21,8 @@ void take_view(const AgentView& view, Facts& facts) {
   facts.agent.state->findings.clear();
   facts.agent.skipped_checks = view.settings.skipped_checks;
   facts.agent.planned_probes.clear();
-  if (view.plan) std::ranges::transform(view.plan->probes, std::back_inserter(facts.agent.planned_probes), &plans::Probe::name);
+  if (view.plan)
+    std::ranges::transform(view.plan->probes, std::back_inserter(facts.agent.planned_probes), &plans::Probe::name);
   facts.reported = view.reported;
 }
 
@@ -64,7 +65,8 @@ struct Diagnoser::Memory {
 };
 
 Task<Diagnosis> Diagnoser::Memory::look_closely(const AgentView& view) {
-  facts = {.agent = {.was_ready = was_ready}, .node = {.existed = facts.node.existed, .provider_id = facts.node.provider_id}};
+  facts = {.agent = {.was_ready = was_ready},
+           .node = {.existed = facts.node.existed, .provider_id = facts.node.provider_id}};
   take_view(view, facts);
   auto intent = view.plan ? intent_of(*view.plan) : std::nullopt;
   // The runtime reads what is on disk, which a held plan's files are not.
@@ -118,7 +120,8 @@ Task<Diagnosis> Diagnoser::diagnose(const AgentView& view) {
     memory.was_ready = true;
     memory.ready_plan = state.plan;
   }
-  if (looks_well(state) && !view.thorough && Clock::now() < memory.next_close_look && !config_has_changed(memory.facts.runtime)) {
+  if (looks_well(state) && !view.thorough && Clock::now() < memory.next_close_look &&
+      !config_has_changed(memory.facts.runtime)) {
     // Anything new is confirmed by a close look, which also knows the secrets to remove.
     auto diagnosis = co_await memory.glance(view);
     if (diagnosis.findings == memory.judged) {
@@ -138,7 +141,8 @@ Task<std::vector<model::Finding>> Diagnoser::check_before_install(const AgentVie
   Look look(facts);
   co_await survey(look, intent, nullptr);
   // The plan's other instructions may be what prepares the host.
-  if (view.plan->instructions.size() > (view.plan->runtime ? 0U : 1U)) facts.agent.skipped_checks.emplace_back("host.cis-prerequisites");
+  if (view.plan->instructions.size() > (view.plan->runtime ? 0U : 1U))
+    facts.agent.skipped_checks.emplace_back("host.cis-prerequisites");
   auto obstacles = obstacles_in(judge(facts));
   redact_findings(obstacles, look.redactor);
   co_return obstacles;

@@ -19,7 +19,8 @@ bool refuted(const Facts& facts, std::string_view component, std::string_view co
   }
   if (code.starts_with("etcd.") && code != "etcd.slow-disk") return runtime_is_up(facts) && facts.runtime.runs_etcd();
   // The Node's own conditions say the same, and since when.
-  if (code == "node.cni-not-ready" || code == "node.not-ready") return facts.node.exists.has_value() || just_started(facts);
+  if (code == "node.cni-not-ready" || code == "node.not-ready")
+    return facts.node.exists.has_value() || just_started(facts);
   if (code == "runtime.supervisor-unreachable" && facts.supervisor) return true;
   return (code.empty() || code.starts_with("runtime.") || code.starts_with("host.")) && runtime_is_up(facts);
 }

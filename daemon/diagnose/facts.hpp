@@ -134,7 +134,7 @@ struct Runtime {
   std::vector<Setting> config;
   TimePoint config_changed;
   std::vector<model::Evidence> config_errors;
-  std::string token_ca_hash;            // of a token in the full form
+  std::string token_ca_hash;             // of a token in the full form
   bool token_differs_from_data = false;  // the data directory was made with another one
   bool has_etcd_data = false;
   std::vector<std::string> image_archives;
@@ -188,7 +188,7 @@ struct Connection {
   std::string error;
   bool connected = false;  // TCP and TLS worked, whatever came of the request
   std::int64_t status = 0;
-  std::string body;                   // its start
+  std::string body;                      // its start
   std::int64_t clock_ahead_seconds = 0;  // of this host, against the server's Date
   bool works_through_shell_proxy = false;
   std::string ca_hash;  // a supervisor's, where it has one self-signed CA

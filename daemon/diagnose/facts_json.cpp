@@ -7,8 +7,9 @@
 #include "diagnose/facts.hpp"
 
 namespace drover::host {
-BOOST_DESCRIBE_STRUCT(UnitState, (), (load_state, active_state, sub_state, file_state, fragment_path, invocation, result,
-                                      job_pending, main_pid, restarts, exit_status, started, active_since))
+BOOST_DESCRIBE_STRUCT(UnitState, (),
+                      (load_state, active_state, sub_state, file_state, fragment_path, invocation, result, job_pending,
+                       main_pid, restarts, exit_status, started, active_since))
 }  // namespace drover::host
 
 namespace drover::model {
@@ -19,32 +20,38 @@ BOOST_DESCRIBE_STRUCT(Roles, (), (etcd, control_plane, worker))
 namespace drover::diagnose {
 
 BOOST_DESCRIBE_STRUCT(Unchecked, (), (what, why))
-BOOST_DESCRIBE_STRUCT(Disk, (), (path, mount_point, total_bytes, free_bytes, total_inodes, free_inodes, read_only,
-                                 noexec, runs_programs, holds_runtime))
+BOOST_DESCRIBE_STRUCT(Disk, (),
+                      (path, mount_point, total_bytes, free_bytes, total_inodes, free_inodes, read_only, noexec,
+                       runs_programs, holds_runtime))
 BOOST_DESCRIBE_STRUCT(Process, (), (pid, name, executable, cgroup))
 BOOST_DESCRIBE_STRUCT(Listener, (), (port, address, owner))
 BOOST_DESCRIBE_STRUCT(Route, (), (destination, device, through_gateway))
-BOOST_DESCRIBE_STRUCT(Host, (), (hostname, kernel, disks, memory_bytes, available_memory_bytes, exhausted_inotify_limit,
-                                 cgroup_version, cgroup_controllers, unloadable_modules, sysctls, has_etcd_account,
-                                 selinux_enforcing, selinux_policy, fapolicyd_running, fapolicyd_rule, rke2_rpm,
-                                 firewalls, nm_cloud_setup, routes, listeners, shell_proxy))
+BOOST_DESCRIBE_STRUCT(Host, (),
+                      (hostname, kernel, disks, memory_bytes, available_memory_bytes, exhausted_inotify_limit,
+                       cgroup_version, cgroup_controllers, unloadable_modules, sysctls, has_etcd_account,
+                       selinux_enforcing, selinux_policy, fapolicyd_running, fapolicyd_rule, rke2_rpm, firewalls,
+                       nm_cloud_setup, routes, listeners, shell_proxy))
 BOOST_DESCRIBE_STRUCT(Setting, (), (key, value, file, line))
 BOOST_DESCRIBE_STRUCT(Certificate, (), (path, common_name, not_before, not_after))
 BOOST_DESCRIBE_STRUCT(Health, (), (name, url, healthy, answered, detail))
 BOOST_DESCRIBE_STRUCT(Kubelet, (), (pid, arguments, file_settings, checkpoint_path, checkpoint_policy))
 BOOST_DESCRIBE_STRUCT(Etcd, (), (has_leader, learner, size_bytes, quota_bytes, syncs, slow_syncs))
-BOOST_DESCRIBE_STRUCT(Runtime, (), (name, server, version, data_dir, unit, state, config, config_changed, config_errors,
-                                    token_ca_hash, token_differs_from_data, has_etcd_data, image_archives,
-                                    has_registry, proxy, certificates, health, kubelet, etcd))
+BOOST_DESCRIBE_STRUCT(Runtime, (),
+                      (name, server, version, data_dir, unit, state, config, config_changed, config_errors,
+                       token_ca_hash, token_differs_from_data, has_etcd_data, image_archives, has_registry, proxy,
+                       certificates, health, kubelet, etcd))
 BOOST_DESCRIBE_STRUCT(Condition, (), (type, status, message, since))
 BOOST_DESCRIBE_STRUCT(Node, (), (name, exists, existed, created, labels, machine, provider_id, taints, conditions))
-BOOST_DESCRIBE_STRUCT(Connection, (), (url, configured_in, proxy, saved_ca, error_code, error, connected, status, body,
-                                       clock_ahead_seconds, works_through_shell_proxy, ca_hash))
+BOOST_DESCRIBE_STRUCT(Connection, (),
+                      (url, configured_in, proxy, saved_ca, error_code, error, connected, status, body,
+                       clock_ahead_seconds, works_through_shell_proxy, ca_hash))
 BOOST_DESCRIBE_STRUCT(PlanSecret, (), (name, status, has_plan, plan_error, failures, max_failures, roles, init_node))
-BOOST_DESCRIBE_STRUCT(Agent, (), (state, drover, rancher, unit, unit_state, was_ready, planned_probes, stock_agents,
-                                  legacy_agents, corrupt_connection_file, id_file, id_older_than_host,
-                                  restart_pending_file, secret, skipped_checks))
-BOOST_DESCRIBE_STRUCT(Facts, (), (now, before_install, host, agent, runtime, node, servers, supervisor, reported, logs, unchecked))
+BOOST_DESCRIBE_STRUCT(Agent, (),
+                      (state, drover, rancher, unit, unit_state, was_ready, planned_probes, stock_agents, legacy_agents,
+                       corrupt_connection_file, id_file, id_older_than_host, restart_pending_file, secret,
+                       skipped_checks))
+BOOST_DESCRIBE_STRUCT(Facts, (),
+                      (now, before_install, host, agent, runtime, node, servers, supervisor, reported, logs, unchecked))
 
 namespace {
 

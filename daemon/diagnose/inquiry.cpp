@@ -49,8 +49,11 @@ Task<> survey_with(Look& look, Result<json::Object> answer) {
 
 // Only a command can see the proxy of the shell that runs it.
 Task<> add_missing_proxy(Report& report) {
-  const auto is_network = [](const model::Finding& finding) { return finding.blocking() && finding.code.starts_with("net."); };
-  if (net::ProxySettings::from_environment().https.empty() || std::ranges::none_of(report.findings, is_network)) co_return;
+  const auto is_network = [](const model::Finding& finding) {
+    return finding.blocking() && finding.code.starts_with("net.");
+  };
+  if (net::ProxySettings::from_environment().https.empty() || std::ranges::none_of(report.findings, is_network))
+    co_return;
   Facts facts;
   Look look(facts);
   collect_agent(look);
@@ -58,7 +61,8 @@ Task<> add_missing_proxy(Report& report) {
   co_await collect_servers(look);
   Findings found;
   check_servers(facts, found);
-  std::ranges::copy_if(found, std::back_inserter(report.findings), [](const auto& item) { return item.code == "net.proxy-missing"; });
+  std::ranges::copy_if(found, std::back_inserter(report.findings),
+                       [](const auto& item) { return item.code == "net.proxy-missing"; });
   rank(report.findings);
 }
 
@@ -75,8 +79,8 @@ Report report_of(const Facts& facts) {
   const auto has_text = [](const ScannedSource& source) { return source.lines > 0; };
   Report report{.findings = std::move(diagnosis.findings), .unchecked = std::move(diagnosis.unchecked)};
   if (facts.agent.state) report.stage = facts.agent.state->stage;
-  report.checked = !facts.runtime.name.empty() || facts.agent.drover || facts.agent.rancher || !report.findings.empty() ||
-                   std::ranges::any_of(facts.logs.sources, has_text);
+  report.checked = !facts.runtime.name.empty() || facts.agent.drover || facts.agent.rancher ||
+                   !report.findings.empty() || std::ranges::any_of(facts.logs.sources, has_text);
   return report;
 }
 
@@ -84,7 +88,8 @@ Task<Report> ask_this_host() {
   auto answer = co_await ask_service();
   if (answer) {
     const auto state = model::node_state_from_json(*answer);
-    Report report{state.stage, activity_of(state), state.findings, json::list_at(*answer, "unchecked", unchecked_from_json)};
+    Report report{state.stage, activity_of(state), state.findings,
+                  json::list_at(*answer, "unchecked", unchecked_from_json)};
     co_await add_missing_proxy(report);
     co_return report;
   }
@@ -92,7 +97,8 @@ Task<Report> ask_this_host() {
   Look look(facts);
   co_await survey_with(look, std::move(answer));
   auto report = report_of(facts);
-  if (const auto last = progress::read_last_state(enroll::Paths::from_environment().state_dir); last && facts.agent.drover) {
+  if (const auto last = progress::read_last_state(enroll::Paths::from_environment().state_dir);
+      last && facts.agent.drover) {
     report.stage = last->stage;
     report.detail = "when the service last ran";
   }
@@ -124,7 +130,8 @@ Task<Result<Facts>> survey_copies(Path root, std::vector<std::string> logs) {
     LogFeed feed;
     const std::optional<Intent> as_found;
     co_await survey(look, as_found, &feed);
-    if (facts.runtime.name.empty()) look.tree.note_unchecked(root, "it has no etc/rancher or var/lib/rancher of RKE2 or K3s");
+    if (facts.runtime.name.empty())
+      look.tree.note_unchecked(root, "it has no etc/rancher or var/lib/rancher of RKE2 or K3s");
   }
   remove_secrets(look);
   co_return facts;

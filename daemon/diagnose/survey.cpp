@@ -12,7 +12,8 @@ std::optional<Intent> installed_by(const plans::Instruction& instruction) {
   for (const std::string name : {"rke2", "k3s"}) {
     if (!text::contains(instruction.image, "system-agent-installer-" + name)) continue;
     const auto as_agent = "INSTALL_" + text::upper(name) + "_EXEC=agent";
-    return Intent{name, std::ranges::count(instruction.env, as_agent) == 0, instruction.image.substr(instruction.image.rfind(':') + 1)};
+    return Intent{name, std::ranges::count(instruction.env, as_agent) == 0,
+                  instruction.image.substr(instruction.image.rfind(':') + 1)};
   }
   return std::nullopt;
 }
@@ -44,7 +45,8 @@ std::optional<Intent> intent_of(const plans::Plan& plan) {
     if (!intent) intent = installed_by(instruction);
   }
   for (const auto& file : plan.files) {
-    if (intent && !file.remove && plans::is_config_path(file.path, intent->name)) intent->files.push_back({file.path, file.content});
+    if (intent && !file.remove && plans::is_config_path(file.path, intent->name))
+      intent->files.push_back({file.path, file.content});
   }
   return intent;
 }
@@ -53,7 +55,9 @@ Intent intent_of(const model::Roles& roles, const std::string& runtime) {
   std::string config = "cluster-init: true\n";
   if (!roles.etcd) config += "disable-etcd: true\n";
   if (!roles.control_plane) config += "disable-apiserver: true\n";
-  return {.name = runtime, .server = roles.server(), .files = {{plans::config_directory(runtime) + "/~roles.yaml", config}}};
+  return {.name = runtime,
+          .server = roles.server(),
+          .files = {{plans::config_directory(runtime) + "/~roles.yaml", config}}};
 }
 
 Task<> survey(Look& look, const std::optional<Intent>& intent, LogFeed* feed) {
@@ -91,10 +95,12 @@ void remove_secrets(Look& look) {
 }
 
 Task<Facts> survey_before_join(HostCheck check) {
-  Facts facts{.before_install = true, .agent = {.rancher = check.rancher, .unit = "drover.service", .skipped_checks = check.skipped_checks}};
+  Facts facts{.before_install = true,
+              .agent = {.rancher = check.rancher, .unit = "drover.service", .skipped_checks = check.skipped_checks}};
   Look look(facts);
   look.servers = std::move(check.servers);
-  if (check.runtime.empty()) check.runtime = path_exists("/var/lib/rancher/k3s") && !path_exists("/var/lib/rancher/rke2") ? "k3s" : "rke2";
+  if (check.runtime.empty())
+    check.runtime = path_exists("/var/lib/rancher/k3s") && !path_exists("/var/lib/rancher/rke2") ? "k3s" : "rke2";
   const std::optional intent = intent_of(check.roles, check.runtime);
   co_await survey(look, intent, nullptr);
   remove_secrets(look);

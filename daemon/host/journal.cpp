@@ -54,7 +54,8 @@ std::size_t go_to_first_new(sd_journal* journal, const JournalQuery& query) {
   std::size_t count = 0;
   sd_journal_seek_tail(journal);
   while (count < query.most && sd_journal_previous(journal) > 0) {
-    const bool seen = query.after.empty() ? time_of(journal) < query.since : sd_journal_test_cursor(journal, query.after.c_str()) > 0;
+    const bool seen =
+        query.after.empty() ? time_of(journal) < query.since : sd_journal_test_cursor(journal, query.after.c_str()) > 0;
     if (seen) return sd_journal_next(journal) > 0 ? count : 0;
     ++count;
   }
@@ -73,7 +74,8 @@ Result<std::string> read_journal(const JournalQuery& query, const std::function<
     on_entry({time_of(journal), field_of(journal, "SYSLOG_IDENTIFIER"), field_of(journal, "MESSAGE")});
   } while (--left > 0 && sd_journal_next(journal) > 0);
   char* raw = nullptr;
-  if (const int result = sd_journal_get_cursor(journal, &raw); result < 0) return os_failure(-result, "reading the journal");
+  if (const int result = sd_journal_get_cursor(journal, &raw); result < 0)
+    return os_failure(-result, "reading the journal");
   const std::unique_ptr<char, decltype(&std::free)> cursor(raw, std::free);
   return std::string(cursor.get());
 }

@@ -85,7 +85,8 @@ std::span<const CatalogueEntry> runtime_codes() {
        "Read the lines before that one: journalctl -u rke2-server -u rke2-agent -n 200, and agent/logs/kubelet.log in "
        "data-dir. To ask for help, attach the output of: drover bundle"},
       {"runtime.stopped", blocking, sample, "RKE2 or K3s is not running",
-       "Its unit is stopped, masked or has failed, and nothing is about to start it. Its containers may still be running.",
+       "Its unit is stopped, masked or has failed, and nothing is about to start it. Its containers may still be "
+       "running.",
        "Unless it was stopped on purpose, start its unit with: systemctl enable --now --no-block UNIT"},
       {"etcd.not-a-member", blocking, sample, "This server is not the etcd member that the cluster knows",
        "Its address or name has changed, or it was removed from the cluster. Its data is still on disk.",

@@ -35,7 +35,9 @@ Result<Exit> write_bundle(const BundleOptions& options) {
     print_json(json::Object{{"path", path}, {"bytes", packed->size()}});
   } else {
     print(path);
-    note("Tokens, keys and passwords are removed; host names and addresses are not. Read it with: drover why --bundle FILE");
+    note(
+        "Tokens, keys and passwords are removed; host names and addresses are not. Read it with: drover why --bundle "
+        "FILE");
   }
   return Exit::fine;
 }
@@ -43,7 +45,8 @@ Result<Exit> write_bundle(const BundleOptions& options) {
 }  // namespace
 
 void declare_bundle(Command& root) {
-  auto command = root.subcommand("bundle", "Write a support archive with facts, events, config and logs, and no secrets");
+  auto command =
+      root.subcommand("bundle", "Write a support archive with facts, events, config and logs, and no secrets");
   const auto options = std::make_shared<BundleOptions>();
   command.option("-o,--output", options->output, "The file to write, or - for standard output");
   command.json_flag(options->json);

@@ -30,7 +30,8 @@ void declare_why(Command& root) {
   command.option("--bundle", options->bundle, "Read this archive from drover bundle, not this host");
   command.json_flag(options->json);
   command.action([options] {
-    return find_out_why(*options).map([&](const auto& report) { return print_report(report, options->json, "No fault found."); });
+    return find_out_why(*options).map(
+        [&](const auto& report) { return print_report(report, options->json, "No fault found."); });
   });
 }
 

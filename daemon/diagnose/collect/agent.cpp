@@ -60,7 +60,8 @@ void read_stock_files(Look& look) {
   agent.id_file = path.parent_path() / "cattle-id";
   const auto written = look.tree.modified(agent.id_file);
   // A copy has the times of its copying.
-  agent.id_older_than_host = look.tree.live() && written != TimePoint() && written + 1min < look.tree.modified("/etc/machine-id");
+  agent.id_older_than_host =
+      look.tree.live() && written != TimePoint() && written + 1min < look.tree.modified("/etc/machine-id");
 }
 
 void read_drover_files(Look& look) {
@@ -87,7 +88,9 @@ PlanSecret to_plan_secret(std::string name, const net::KubeResponse& response) {
   const auto data = json::string_map_at(response.object, "data");
   const auto value = [&](const char* key) { return data.contains(key) ? from_base64(data.at(key)).value_or("") : ""; };
   const auto& labels = json::object_at(json::object_at(response.object, "metadata"), "labels");
-  const auto flagged = [&](const std::string& label) { return json::string_at(labels, "rke.cattle.io/" + label) == "true"; };
+  const auto flagged = [&](const std::string& label) {
+    return json::string_at(labels, "rke.cattle.io/" + label) == "true";
+  };
   const auto plan = value("plan");
   const auto parsed = plans::parse_plan(plan);
   const bool this_plan_failed = value("failed-checksum") == plans::checksum_of(plan);
@@ -116,7 +119,8 @@ void collect_agent(Look& look) {
     if (!state) look.tree.note_unchecked(agent.unit, state.error().message);
   }
   const auto proxy = agent.state ? net::ProxySettings::from_environment()
-                                 : net::ProxySettings::from(unit_environment(look, agent.unit, agent.unit_state ? agent.unit_state->main_pid : 0));
+                                 : net::ProxySettings::from(unit_environment(
+                                       look, agent.unit, agent.unit_state ? agent.unit_state->main_pid : 0));
   for (auto& server : look.servers) server.dial.proxy = proxy;
 }
 
@@ -126,12 +130,14 @@ Task<> collect_plan_secret(Look& look) {
   if (!connection) co_return;
   connection->kube.dial = look.servers.front().dial;
   connection->kube.dial.connect_timeout = patience;
-  const net::KubeRequest request{.path = "/api/v1/namespaces/" + text::replace_all(connection->secret, "/", "/secrets/"),
-                                 .idle_timeout = patience};
+  const net::KubeRequest request{
+      .path = "/api/v1/namespaces/" + text::replace_all(connection->secret, "/", "/secrets/"),
+      .idle_timeout = patience};
   const auto response = co_await net::call_kube(connection->kube, request);
   if (response) look.facts.agent.secret = to_plan_secret(connection->secret, *response);
   if (!response || !response->ok()) {
-    look.tree.note_unchecked("the plan Secret", response ? "Rancher answers " + response->describe() : response.error().message);
+    look.tree.note_unchecked("the plan Secret",
+                             response ? "Rancher answers " + response->describe() : response.error().message);
   }
 }
 

@@ -52,22 +52,23 @@ Node to_node(std::string name, const json::Object& object) {
     return Condition{json::string_at(item, "type"), json::string_at(item, "status"), json::string_at(item, "message"),
                      json::time_at(item, "lastTransitionTime")};
   };
-  return {.name = std::move(name),
-          .exists = true,
-          .existed = true,
-          .created = json::time_at(metadata, "creationTimestamp"),
-          .labels = json::string_map_at(metadata, "labels"),
-          .machine = json::string_at(json::object_at(metadata, "annotations"), "cluster.x-k8s.io/machine"),
-          .provider_id = json::string_at(spec, "providerID"),
-          .taints = json::list_at(spec, "taints", [](const json::Object& taint) { return json::string_at(taint, "key"); }),
-          .conditions = json::list_at(json::object_at(object, "status"), "conditions", read_condition)};
+  return {
+      .name = std::move(name),
+      .exists = true,
+      .existed = true,
+      .created = json::time_at(metadata, "creationTimestamp"),
+      .labels = json::string_map_at(metadata, "labels"),
+      .machine = json::string_at(json::object_at(metadata, "annotations"), "cluster.x-k8s.io/machine"),
+      .provider_id = json::string_at(spec, "providerID"),
+      .taints = json::list_at(spec, "taints", [](const json::Object& taint) { return json::string_at(taint, "key"); }),
+      .conditions = json::list_at(json::object_at(object, "status"), "conditions", read_condition)};
 }
 
 // The kubelet's health check can be moved or turned off.
 bool kubelet_answers_at_usual_port(const Runtime& runtime) {
-  return !runtime.enabled("disable-agent") && std::ranges::none_of(runtime.items("kubelet-arg"), [](const Setting& item) {
-    return text::contains(item.value, "healthz-");
-  });
+  return !runtime.enabled("disable-agent") &&
+         std::ranges::none_of(runtime.items("kubelet-arg"),
+                              [](const Setting& item) { return text::contains(item.value, "healthz-"); });
 }
 
 }  // namespace
@@ -77,7 +78,8 @@ Task<> collect_health(Look& look) {
   if (!runtime.state || !runtime.state->running()) co_return;
   // Without an API server, K3s starts no kubelet.
   const bool has_kubelet = runtime.name == "rke2" || !runtime.server || runtime.runs_api_server();
-  if (has_kubelet && kubelet_answers_at_usual_port(runtime)) runtime.health.push_back({"kubelet", "http://127.0.0.1:10248/healthz"});
+  if (has_kubelet && kubelet_answers_at_usual_port(runtime))
+    runtime.health.push_back({"kubelet", "http://127.0.0.1:10248/healthz"});
   std::vector<Task<>> requests;
   if (runtime.runs_etcd()) {
     runtime.health.push_back({"etcd", "http://127.0.0.1:2381/health"});
@@ -96,14 +98,16 @@ Task<> collect_node(Look& look) {
   if (!config) co_return look.tree.note_unchecked(what, config.error().message);
   config->dial.connect_timeout = 2s;
   // From the API server's cache, which costs it the least.
-  const net::KubeRequest request{.path = "/api/v1/nodes/" + net::percent_encode(node.name) + "?resourceVersion=0", .idle_timeout = 2s};
+  const net::KubeRequest request{.path = "/api/v1/nodes/" + net::percent_encode(node.name) + "?resourceVersion=0",
+                                 .idle_timeout = 2s};
   const auto response = co_await net::call_kube(*config, request);
   if (response && response->ok()) {
     node = to_node(node.name, response->object);
   } else if (response && response->status == 404 && json::string_at(response->object, "reason") == "NotFound") {
     node.exists = false;
   } else {
-    look.tree.note_unchecked(what, response ? "the API server answers " + response->describe() : response.error().message);
+    look.tree.note_unchecked(what,
+                             response ? "the API server answers " + response->describe() : response.error().message);
   }
 }
 

@@ -14,7 +14,8 @@ Task<Result<net::HttpResponse>> ask(Endpoint endpoint, std::string path) {
   endpoint.dial.connect_timeout = patience;
   const net::HttpRequest request{.url = endpoint.url.with_path(path), .idle_timeout = patience};
   auto response = co_await within(2 * patience + 500ms, net::fetch(request, endpoint.dial, 256 * limits::kib));
-  if (!response) co_return fail(Error{.code = "net.timeout", .message = request.url.to_string() + " does not finish its answer"});
+  if (!response)
+    co_return fail(Error{.code = "net.timeout", .message = request.url.to_string() + " does not finish its answer"});
   co_return std::move(*response);
 }
 
@@ -25,8 +26,11 @@ std::int64_t clock_ahead_of(const net::HttpResponse& response) {
 }
 
 Connection to_connection(const Endpoint& endpoint, const Result<net::HttpResponse>& response) {
-  Connection connection{.url = endpoint.url.origin(), .configured_in = endpoint.configured_in, .saved_ca = endpoint.joined && !endpoint.dial.tls.ca_pem.empty()};
-  if (const auto proxy = endpoint.dial.proxy.proxy_for(endpoint.url); proxy && *proxy) connection.proxy = (*proxy)->origin();
+  Connection connection{.url = endpoint.url.origin(),
+                        .configured_in = endpoint.configured_in,
+                        .saved_ca = endpoint.joined && !endpoint.dial.tls.ca_pem.empty()};
+  if (const auto proxy = endpoint.dial.proxy.proxy_for(endpoint.url); proxy && *proxy)
+    connection.proxy = (*proxy)->origin();
   if (!response) {
     connection.error_code = response.error().code;
     connection.error = response.error().message;
@@ -57,7 +61,8 @@ Task<> try_server(Endpoint server, Connection& result) {
   std::vector<Task<>> attempts;
   attempts.push_back(try_request(server, result));
   attempts.push_back(try_handshake(server, connected));
-  if (const auto shell = net::ProxySettings::from_environment(); server.dial.proxy.https.empty() && !shell.https.empty()) {
+  if (const auto shell = net::ProxySettings::from_environment();
+      server.dial.proxy.https.empty() && !shell.https.empty()) {
     server.dial.proxy = shell;
     attempts.push_back(try_handshake(server, through_shell_proxy));
   }
@@ -91,7 +96,8 @@ Task<> collect_supervisor(Look& look) {
     co_return;
   }
   // The runtime too fetches the CA before it can verify anything.
-  const Endpoint supervisor{*url, setting->file, {.tls = {.system_roots = false, .verify = false}, .proxy = look.runtime_proxy}};
+  const Endpoint supervisor{
+      *url, setting->file, {.tls = {.system_roots = false, .verify = false}, .proxy = look.runtime_proxy}};
   const auto response = co_await ask(supervisor, "/cacerts");
   auto& result = look.facts.supervisor.emplace(to_connection(supervisor, response));
   if (result.status != 200) co_return;

@@ -83,7 +83,8 @@ void read_cgroups(const Tree& tree, Host& host) {
 
 std::string why_unloadable(const Tree& tree, const std::string& module, const std::string& kernel) {
   if (tree.exists("/sys/module/" + module)) return {};
-  if (module == "overlay" ? text::contains(tree.read("/proc/filesystems"), "\toverlay\n") : tree.exists("/proc/sys/net/bridge")) {
+  if (module == "overlay" ? text::contains(tree.read("/proc/filesystems"), "\toverlay\n")
+                          : tree.exists("/proc/sys/net/bridge")) {
     return {};
   }
   for (const auto& file : tree.list("/etc/modprobe.d")) {
@@ -137,18 +138,21 @@ std::vector<Route> read_routes(const Tree& tree) {
     if (row.size() < 8 || row[0] == "Iface") continue;
     const auto address = hex_word(row[1]);
     ::inet_ntop(AF_INET, &address, spelled.data(), spelled.size());
-    routes.push_back({fmt::format("{}/{}", spelled.data(), std::popcount(hex_word(row[7]))), row[0], hex_word(row[2]) != 0});
+    routes.push_back(
+        {fmt::format("{}/{}", spelled.data(), std::popcount(hex_word(row[7]))), row[0], hex_word(row[2]) != 0});
   }
   for (const auto& row : rows_of(tree, "/proc/net/ipv6_route")) {
     // The kernel's own "unreachable" default is on lo.
     if (row.size() < 10 || row[0].size() != 32 || row[9] == "lo") continue;
     std::array<unsigned char, 16> address{};
-    for (std::size_t at = 0; at < address.size(); ++at) address[at] = static_cast<unsigned char>(hex_word(row[0].substr(at * 2, 2)));
+    for (std::size_t at = 0; at < address.size(); ++at)
+      address[at] = static_cast<unsigned char>(hex_word(row[0].substr(at * 2, 2)));
     ::inet_ntop(AF_INET6, address.data(), spelled.data(), spelled.size());
     routes.push_back({fmt::format("{}/{}", spelled.data(), hex_word(row[1])), row[9], row[4] != std::string(32, '0')});
   }
   // There is one for each pod.
-  std::erase_if(routes, [](const Route& route) { return route.device.starts_with("cali") || route.device.starts_with("lxc"); });
+  std::erase_if(routes,
+                [](const Route& route) { return route.device.starts_with("cali") || route.device.starts_with("lxc"); });
   return routes;
 }
 
@@ -174,7 +178,8 @@ void collect_disks(Look& look) {
   if (!facts.runtime.name.empty()) {
     add_disk(look, {.path = facts.runtime.data_dir, .runs_programs = true, .holds_runtime = true}, mounts);
     if (facts.agent.rancher) add_disk(look, {.path = "/var/lib/rancher/agent/work", .runs_programs = true}, mounts);
-    for (const char* path : {"/var/lib/kubelet", "/etc/rancher", "/var/log/pods", "/run/k3s"}) add_disk(look, {.path = path}, mounts);
+    for (const char* path : {"/var/lib/kubelet", "/etc/rancher", "/var/log/pods", "/run/k3s"})
+      add_disk(look, {.path = path}, mounts);
   }
   if (facts.agent.drover) add_disk(look, {.path = enroll::Paths::from_environment().state_dir}, mounts);
 }
@@ -199,7 +204,8 @@ void collect_host(Look& look) {
   if (!tree.live()) return;
   host.exhausted_inotify_limit = try_inotify();
   for (const char* module : {"overlay", "br_netfilter"}) {
-    if (auto why = why_unloadable(tree, module, host.kernel); !why.empty()) host.unloadable_modules[module] = std::move(why);
+    if (auto why = why_unloadable(tree, module, host.kernel); !why.empty())
+      host.unloadable_modules[module] = std::move(why);
   }
 }
 

@@ -37,7 +37,8 @@ std::uint64_t feed_end(const Tree& tree, const Path& path, const Fd& file, std::
   if (size < offset) offset = 0;  // it was truncated in place
   if (size - offset > longest_read) offset = size - longest_read;
   ::lseek(file.get(), static_cast<off_t>(offset), SEEK_SET);
-  if (const auto fed = feed_from(file.get(), path, scanner, size - offset); !fed) tree.note_unchecked(path, fed.error().message);
+  if (const auto fed = feed_from(file.get(), path, scanner, size - offset); !fed)
+    tree.note_unchecked(path, fed.error().message);
   return size;
 }
 
@@ -91,7 +92,8 @@ std::map<std::string, host::JournalQuery> journal_queries(const Look& look) {
   if (facts.agent.rancher && !facts.agent.drover) add_unit(facts.agent.unit);
   if (facts.runtime.name.empty()) return queries;
   add_unit(facts.runtime.unit);
-  queries["kernel"] = {.directory = directory, .matches = {"_TRANSPORT=kernel"}, .since = facts.now - 10min, .most = 500};
+  queries["kernel"] = {
+      .directory = directory, .matches = {"_TRANSPORT=kernel"}, .since = facts.now - 10min, .most = 500};
   return queries;
 }
 
@@ -129,12 +131,12 @@ void LogFeed::read_file_from(const Look& look, const Path& path, Place& place) {
   if (!look.tree.live()) place.scanner->finish();
 }
 
-void LogFeed::read_journal_from(const Look& look, const std::string& name, host::JournalQuery query, Place& place) const {
+void LogFeed::read_journal_from(const Look& look, const std::string& name, host::JournalQuery query,
+                                Place& place) const {
   query.after = place.cursor;
   query.since = std::max(query.since, well_at_);
-  const auto cursor = host::read_journal(query, [&](const host::JournalEntry& entry) {
-    place.scanner->feed_entry(entry.message, entry.time, name);
-  });
+  const auto cursor = host::read_journal(
+      query, [&](const host::JournalEntry& entry) { place.scanner->feed_entry(entry.message, entry.time, name); });
   if (cursor) place.cursor = *cursor;
   if (!cursor) look.tree.note_unchecked("the journal", cursor.error().message);
 }

@@ -54,7 +54,8 @@ void read_unit(Look& look) {
 void merge_command_line(const Look& look, plans::Config& config) {
   const auto& runtime = look.facts.runtime;
   if (!runtime.state || runtime.state->main_pid == 0) return;
-  const auto words = text::split_list(read_file(fmt::format("/proc/{}/cmdline", runtime.state->main_pid)).value_or(""), '\0');
+  const auto words =
+      text::split_list(read_file(fmt::format("/proc/{}/cmdline", runtime.state->main_pid)).value_or(""), '\0');
   for (std::size_t at = 0; at < words.size(); ++at) {
     if (!words[at].starts_with("--")) continue;
     const auto equals = words[at].find('=');
@@ -64,7 +65,8 @@ void merge_command_line(const Look& look, plans::Config& config) {
   }
 }
 
-void merge_environment(const std::map<std::string, std::string>& variables, const Runtime& runtime, plans::Config& config) {
+void merge_environment(const std::map<std::string, std::string>& variables, const Runtime& runtime,
+                       plans::Config& config) {
   for (const auto& [suffix, key] : {std::pair("_URL", "server"), {"_TOKEN", "token"}, {"_NODE_NAME", "node-name"}}) {
     const auto found = variables.find(text::upper(runtime.name) + suffix);
     if (found == variables.end() || config.has(key)) continue;
@@ -108,7 +110,8 @@ void read_config(Look& look, const Intent& intent) {
   for (const auto& [key, setting] : config.settings) {
     for (const auto& value : setting.values) {
       if (names_a_secret(key)) look.redactor.add(value.text);
-      runtime.config.push_back({key, names_a_secret(key) ? std::string(redacted) : value.text, value.origin.file, value.origin.line});
+      runtime.config.push_back(
+          {key, names_a_secret(key) ? std::string(redacted) : value.text, value.origin.file, value.origin.line});
     }
   }
   read_token(look, config);
@@ -132,11 +135,13 @@ std::vector<plans::ConfigFile> read_config_files(const Tree& tree, const std::st
 }
 
 std::map<std::string, std::string> unit_environment(Look& look, const std::string& unit, std::uint32_t main_pid) {
-  auto assignments = text::split_list(main_pid == 0 ? "" : read_file(fmt::format("/proc/{}/environ", main_pid)).value_or(""), '\0');
+  auto assignments =
+      text::split_list(main_pid == 0 ? "" : read_file(fmt::format("/proc/{}/environ", main_pid)).value_or(""), '\0');
   if (assignments.empty()) {
     const auto name = unit.substr(0, unit.rfind('.'));
-    for (const auto& file : {"/etc/default/" + name, "/etc/sysconfig/" + name, "/etc/systemd/system/" + name + ".env",
-                             "/etc/systemd/system/" + unit + ".env", "/usr/local/lib/systemd/system/" + name + ".env"}) {
+    for (const auto& file :
+         {"/etc/default/" + name, "/etc/sysconfig/" + name, "/etc/systemd/system/" + name + ".env",
+          "/etc/systemd/system/" + unit + ".env", "/usr/local/lib/systemd/system/" + name + ".env"}) {
       std::ranges::move(text::split_list(look.tree.read(file), '\n'), std::back_inserter(assignments));
     }
   }
@@ -145,7 +150,8 @@ std::map<std::string, std::string> unit_environment(Look& look, const std::strin
     const auto equals = assignment.find('=');
     if (equals == std::string::npos) continue;
     auto value = assignment.substr(equals + 1);
-    if (value.size() >= 2 && (value[0] == '"' || value[0] == '\'') && value.back() == value[0]) value = value.substr(1, value.size() - 2);
+    if (value.size() >= 2 && (value[0] == '"' || value[0] == '\'') && value.back() == value[0])
+      value = value.substr(1, value.size() - 2);
     if (names_a_secret(assignment.substr(0, equals))) look.redactor.add(value);
     variables[assignment.substr(0, equals)] = std::move(value);
   }

@@ -42,7 +42,8 @@ void read_runtime_certificates(Look& look) {
 std::string kubelet_argument(const Runtime& runtime, const std::string& name) {
   std::string value;
   for (const auto& item : runtime.items("kubelet-arg")) {
-    if (item.value.starts_with(name + "=") || item.value.starts_with("--" + name + "=")) value = item.value.substr(item.value.find('=') + 1);
+    if (item.value.starts_with(name + "=") || item.value.starts_with("--" + name + "="))
+      value = item.value.substr(item.value.find('=') + 1);
   }
   return value;
 }
@@ -58,7 +59,8 @@ void read_kubelet_file(Look& look, const Path& path) {
   for (const auto& [field, flag] : flags) {
     const auto& node = (*document)[field];
     if (node.is_null()) continue;
-    look.facts.runtime.kubelet.file_settings.push_back({flag, node.is_map() ? "cpu=" + node["cpu"].text : node.text, path, node.line});
+    look.facts.runtime.kubelet.file_settings.push_back(
+        {flag, node.is_map() ? "cpu=" + node["cpu"].text : node.text, path, node.line});
   }
 }
 
@@ -68,7 +70,8 @@ void read_kubelet_files(Look& look) {
   const auto own_folder = kubelet_argument(runtime, "config-dir");
   auto files = look.tree.list(runtime.data_dir + "/agent/etc/kubelet.conf.d");
   // The runtime's copy is as old as its last start.
-  std::erase_if(files, [](const Path& file) { return file.extension() != ".conf" || file.filename() == "10-cli-config.conf"; });
+  std::erase_if(
+      files, [](const Path& file) { return file.extension() != ".conf" || file.filename() == "10-cli-config.conf"; });
   if (!own_file.empty()) files.emplace_back(own_file);
   if (!own_folder.empty()) std::ranges::move(look.tree.list(own_folder), std::back_inserter(files));
   for (const auto& file : files) read_kubelet_file(look, file);
@@ -83,7 +86,8 @@ void read_kubelet_files(Look& look) {
 void read_images(Look& look) {
   auto& runtime = look.facts.runtime;
   for (const auto& file : look.tree.list(runtime.data_dir + "/agent/images")) {
-    if (file.extension() != ".txt" && !file.filename().string().starts_with(".")) runtime.image_archives.push_back(file.filename());
+    if (file.extension() != ".txt" && !file.filename().string().starts_with("."))
+      runtime.image_archives.push_back(file.filename());
   }
   const auto named = runtime.value("private-registry");
   const auto registries = look.tree.read(named.empty() ? "/etc/rancher/" + runtime.name + "/registries.yaml" : named);
@@ -104,7 +108,10 @@ void collect_runtime_files(Look& look) {
   if (!runtime.version.empty()) return;
   // bin leads to data/v1.34.3-rke2r1-<hash>/bin.
   std::error_code ignored;
-  const auto release = std::filesystem::read_symlink(look.tree.locate(runtime.data_dir) / "bin", ignored).parent_path().filename().string();
+  const auto release = std::filesystem::read_symlink(look.tree.locate(runtime.data_dir) / "bin", ignored)
+                           .parent_path()
+                           .filename()
+                           .string();
   if (release.starts_with("v1.")) runtime.version = release.substr(0, release.find('-'));
 }
 

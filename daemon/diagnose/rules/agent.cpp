@@ -38,7 +38,8 @@ void check_missing_roles(const PlanSecret& secret, Findings& found) {
   if (!secret.roles.etcd) others.emplace_back("etcd");
   if (!secret.roles.control_plane) others.emplace_back("control-plane");
   if (!secret.roles.worker) others.emplace_back("worker");
-  const model::Evidence evidence{"Secret " + secret.name, "it holds no plan; this node's roles: " + to_string(secret.roles)};
+  const model::Evidence evidence{"Secret " + secret.name,
+                                 "it holds no plan; this node's roles: " + to_string(secret.roles)};
   if (others.empty() || secret.init_node) {
     add(found, "cluster.waiting-turn", "Rancher has sent no plan yet, though no role is missing.", {evidence},
         "See the cluster's status in Rancher, and run drover why on the node that it names.")

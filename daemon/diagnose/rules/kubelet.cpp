@@ -30,12 +30,14 @@ std::vector<Argument> arguments_of(const Runtime& runtime) {
 }
 
 const Argument* last_of(const std::vector<Argument>& arguments, std::string_view name) {
-  const auto found = std::find_if(arguments.rbegin(), arguments.rend(), [&](const auto& item) { return item.name == name; });
+  const auto found =
+      std::find_if(arguments.rbegin(), arguments.rend(), [&](const auto& item) { return item.name == name; });
   return found == arguments.rend() ? nullptr : &*found;
 }
 
 std::string how_to_change(const Facts& facts, const Setting& setting) {
-  if (setting.file.ends_with("/50-drover.yaml")) return "in cluster.yaml (or the node's labels), then run on the hub: drover-hub apply -f cluster.yaml";
+  if (setting.file.ends_with("/50-drover.yaml"))
+    return "in cluster.yaml (or the node's labels), then run on the hub: drover-hub apply -f cluster.yaml";
   if (setting.file.ends_with("/50-rancher.yaml")) return "in the cluster's configuration in Rancher.";
   return fmt::format("in {}, then run: systemctl restart --no-block {}", setting.file, facts.runtime.unit);
 }
@@ -52,7 +54,8 @@ void add_fatal(const Facts& facts, Findings& found, std::string_view code, std::
 void check_labels(const Facts& facts, const std::vector<Argument>& arguments, Findings& found) {
   std::vector<Argument> lists;
   for (const auto& item : facts.runtime.items("node-label")) lists.push_back({item.key, item.value, item});
-  std::ranges::copy_if(arguments, std::back_inserter(lists), [](const auto& item) { return item.name == "node-labels"; });
+  std::ranges::copy_if(arguments, std::back_inserter(lists),
+                       [](const auto& item) { return item.name == "node-labels"; });
   for (const auto& list : lists) {
     for (const auto& label : text::split_list(list.value)) {
       const auto key = label.substr(0, label.find('='));
@@ -80,9 +83,10 @@ void check_cpu_manager(const Facts& facts, const std::vector<Argument>& argument
   const auto* chosen = last_of(arguments, "cpu-manager-policy");
   const auto policy = chosen != nullptr ? chosen->value : "none";
   if (policy == "static" && !reserves_cpu(arguments)) {
-    add_fatal(facts, found, "kubelet.cpu-reservation-missing", "cpu-manager-policy is static, and no CPU is reserved",
-              {evidence_of(chosen->origin)},
-              "Add the kubelet argument kube-reserved=cpu=500m (or reserved-cpus=0) " + how_to_change(facts, chosen->origin));
+    add_fatal(
+        facts, found, "kubelet.cpu-reservation-missing", "cpu-manager-policy is static, and no CPU is reserved",
+        {evidence_of(chosen->origin)},
+        "Add the kubelet argument kube-reserved=cpu=500m (or reserved-cpus=0) " + how_to_change(facts, chosen->origin));
     return;
   }
   if (kubelet.checkpoint_policy.empty() || kubelet.checkpoint_policy == policy) return;
@@ -113,8 +117,8 @@ void check_applied(const Facts& facts, const std::vector<Argument>& arguments, F
     if (std::ranges::none_of(running, matches)) evidence.push_back(evidence_of(argument.origin));
   }
   if (evidence.empty()) return;
-  add(found, "kubelet.args-not-applied", "The running kubelet lacks arguments that the config has.", std::move(evidence),
-      "They take effect at a restart. Run: systemctl restart --no-block " + runtime.unit)
+  add(found, "kubelet.args-not-applied", "The running kubelet lacks arguments that the config has.",
+      std::move(evidence), "They take effect at a restart. Run: systemctl restart --no-block " + runtime.unit)
       .severity = model::Severity::warning;
 }
 
@@ -150,11 +154,13 @@ void trace_to_config(const Facts& facts, model::Finding& finding) {
       return key.size() >= 4 && key != "true" && key != "false" && text::contains(words, key);
     });
   };
-  auto culprit = std::find_if(arguments.rbegin(), arguments.rend(), [&](const auto& item) { return names_flag(words, item.name); });
+  auto culprit = std::find_if(arguments.rbegin(), arguments.rend(),
+                              [&](const auto& item) { return names_flag(words, item.name); });
   if (culprit == arguments.rend()) culprit = std::find_if(arguments.rbegin(), arguments.rend(), by_value);
   if (culprit == arguments.rend()) return;
   finding.evidence.push_back(evidence_of(culprit->origin));
-  finding.remedy = fmt::format("Correct or remove the kubelet argument {} {}", culprit->name, how_to_change(facts, culprit->origin));
+  finding.remedy =
+      fmt::format("Correct or remove the kubelet argument {} {}", culprit->name, how_to_change(facts, culprit->origin));
 }
 
 }  // namespace drover::diagnose

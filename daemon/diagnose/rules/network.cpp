@@ -38,8 +38,8 @@ bool lies_within(const std::string& route, const std::string& cidr) {
 }
 
 bool made_by_cni(const Route& route) {
-  constexpr std::array prefixes{"cni", "flannel", "cali", "vxlan", "cilium", "lxc", "tunl", "kube-", "veth", "wireguard.",
-                                "weave", "antrea", "ovn", "nodelocaldns", "lo", "*"};
+  constexpr std::array prefixes{"cni",  "flannel",    "cali",  "vxlan",  "cilium", "lxc",          "tunl", "kube-",
+                                "veth", "wireguard.", "weave", "antrea", "ovn",    "nodelocaldns", "lo",   "*"};
   return route.through_gateway ||
          std::ranges::any_of(prefixes, [&](const char* prefix) { return route.device.starts_with(prefix); });
 }
@@ -51,10 +51,11 @@ void check_overlap(const Facts& facts, const char* key, const char* by_default, 
   for (const auto& cidr : text::split_list(setting != nullptr ? setting->value : by_default)) {
     for (const auto& route : *facts.host.routes) {
       if (made_by_cni(route) || !lies_within(route.destination, cidr)) continue;
-      auto& finding = add(found, "net.cidr-overlap",
-                          fmt::format("The host's network {} lies inside the cluster's {} {}.", route.destination, key, cidr),
-                          {{"ip route", fmt::format("{} dev {}", route.destination, route.device)},
-                           setting != nullptr ? evidence_of(*setting) : model::Evidence{key, cidr + " (the default)"}});
+      auto& finding =
+          add(found, "net.cidr-overlap",
+              fmt::format("The host's network {} lies inside the cluster's {} {}.", route.destination, key, cidr),
+              {{"ip route", fmt::format("{} dev {}", route.destination, route.device)},
+               setting != nullptr ? evidence_of(*setting) : model::Evidence{key, cidr + " (the default)"}});
       finding.subject = key;
       finding.confidence = known ? model::Confidence::certain : model::Confidence::likely;
       finding.severity = blocking_if(known && !facts.before_install && !facts.node.ready() && waited(facts) > 3min);
@@ -67,7 +68,8 @@ void check_default_route(const Facts& facts, Findings& found) {
   const auto is_default = [](const Route& route) { return route.destination.ends_with("/0"); };
   if (std::ranges::any_of(*facts.host.routes, is_default)) return;
   // After a boot, the network may come up later than drover does.
-  if (!facts.before_install && (waited(facts) < 10s || (just_started(facts) && !facts.runtime.state->running()))) return;
+  if (!facts.before_install && (waited(facts) < 10s || (just_started(facts) && !facts.runtime.state->running())))
+    return;
   add(found, "net.no-default-route",
       fmt::format("The host has no default route, from which {} takes the node's address.", facts.runtime.name),
       {{"/proc/net/route", "no default route, for IPv4 or IPv6"}})

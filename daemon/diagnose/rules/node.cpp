@@ -16,7 +16,8 @@ std::map<std::string, Setting> configured_labels(const Runtime& runtime) {
   for (const auto& item : runtime.items("node-label")) {
     for (const auto& label : text::split_list(item.value)) {
       const auto equals = label.find('=');
-      labels[label.substr(0, equals)] = {item.key, equals == std::string::npos ? "" : label.substr(equals + 1), item.file};
+      labels[label.substr(0, equals)] = {item.key, equals == std::string::npos ? "" : label.substr(equals + 1),
+                                         item.file};
     }
   }
   return labels;
@@ -43,11 +44,13 @@ void check_name(const Facts& facts, Findings& found) {
   const auto& runtime = facts.runtime;
   const auto* named = runtime.setting("node-name");
   const auto expected = text::lower(named != nullptr && !named->value.empty() ? named->value : facts.host.hostname);
-  const bool from_cloud = runtime.value("cloud-provider-name") == "aws" || runtime.enabled("node-name-from-cloud-provider-metadata");
+  const bool from_cloud =
+      runtime.value("cloud-provider-name") == "aws" || runtime.enabled("node-name-from-cloud-provider-metadata");
   const auto& actual = facts.node.name;
   if (actual.empty() || expected.empty() || from_cloud || actual == expected) return;
   if (runtime.enabled("with-node-id") && actual.starts_with(expected + "-")) return;
-  add(found, "node.name-changed", fmt::format("This host joined as {}, and would now register as {}.", actual, expected),
+  add(found, "node.name-changed",
+      fmt::format("This host joined as {}, and would now register as {}.", actual, expected),
       {{runtime.data_dir + "/agent/client-kubelet.crt", "system:node:" + actual},
        named != nullptr ? evidence_of(*named) : model::Evidence{"hostname", expected}},
       named != nullptr ? fmt::format("Set node-name back to {} in {}.", actual, named->file)
@@ -58,7 +61,8 @@ void check_name(const Facts& facts, Findings& found) {
 void check_conditions(const Facts& facts, Findings& found) {
   const auto& node = facts.node;
   const auto source = "Node " + node.name;
-  for (const auto& [type, code] : {std::pair("DiskPressure", "host.disk-full"), {"MemoryPressure", "host.out-of-memory"}}) {
+  for (const auto& [type, code] :
+       {std::pair("DiskPressure", "host.disk-full"), {"MemoryPressure", "host.out-of-memory"}}) {
     const auto* pressure = node.condition(type);
     if (pressure == nullptr || pressure->status != "True" || has_code(found, code)) continue;
     add(found, code, fmt::format("The kubelet reports {}, and evicts pods.", type), {{source, pressure->message}});
@@ -69,7 +73,8 @@ void check_conditions(const Facts& facts, Findings& found) {
   const auto message = ready != nullptr ? ready->message : "it has no Ready condition";
   const bool cni = text::contains(message, "NetworkReady=false") || text::contains(text::lower(message), "cni");
   add(found, cni ? "node.cni-not-ready" : "node.not-ready",
-      fmt::format("{} is not Ready{}.", source, cni ? ", because its network plugin has not started" : ""), {{source, message}})
+      fmt::format("{} is not Ready{}.", source, cni ? ", because its network plugin has not started" : ""),
+      {{source, message}})
       .severity = *severity;
 }
 
@@ -83,10 +88,12 @@ void check_provider(const Facts& facts, Findings& found) {
   const bool built_in_id = node.provider_id.starts_with(runtime.name + "://");
   const bool id_lost = has_code(found, "node.deleted") && node.provider_id.empty();
   if (!replaces_built_in || (!built_in_id && !id_lost)) return;
-  auto& finding = add(found, "node.provider-mismatch",
-                      fmt::format("The cloud provider is now {}, and Node {} was registered without it. Its controller "
-                                  "deletes Nodes that it does not know.", provider->value, node.name),
-                      {evidence_of(*provider), {"Node " + node.name, id_lost ? "it is gone" : "providerID: " + node.provider_id}});
+  auto& finding =
+      add(found, "node.provider-mismatch",
+          fmt::format("The cloud provider is now {}, and Node {} was registered without it. Its controller "
+                      "deletes Nodes that it does not know.",
+                      provider->value, node.name),
+          {evidence_of(*provider), {"Node " + node.name, id_lost ? "it is gone" : "providerID: " + node.provider_id}});
   if (id_lost) finding.confidence = model::Confidence::likely;
 }
 
@@ -113,7 +120,8 @@ void check_labels_applied(const Facts& facts, Findings& found) {
   }
   if (evidence.empty() || (facts.agent.state && facts.now - facts.runtime.config_changed < 30s)) return;
   add(found, "node.labels-not-applied",
-      fmt::format("Node {} lacks labels of its config, which take effect only when a Node is first registered.", node.name),
+      fmt::format("Node {} lacks labels of its config, which take effect only when a Node is first registered.",
+                  node.name),
       std::move(evidence),
       fmt::format("With an administrator's kubeconfig, run: kubectl label node {} --overwrite {}", node.name,
                   text::join(assignments, " ")))
@@ -137,9 +145,11 @@ void check_link(const Facts& facts, Findings& found) {
       fmt::format("Rancher has not linked {} to its Machine (\"Waiting for Node Ref\").{}", source,
                   all_right ? " All is right on this host: the Node is Ready, with its label and a providerID." : ""),
       {{source, node.provider_id.empty() ? "it has no providerID" : "it has no annotation cluster.x-k8s.io/machine"}},
-      all_right ? fmt::format("Check that cattle-cluster-agent is connected, and that no dead Node has the same label. Run: "
-                              "kubectl get nodes -l {}={}", machine_label, configured_labels(facts.runtime).at(machine_label).value)
-                : "")
+      all_right
+          ? fmt::format("Check that cattle-cluster-agent is connected, and that no dead Node has the same label. Run: "
+                        "kubectl get nodes -l {}={}",
+                        machine_label, configured_labels(facts.runtime).at(machine_label).value)
+          : "")
       .severity = *severity;
 }
 
@@ -157,7 +167,8 @@ void check_node(const Facts& facts, Findings& found) {
     // A kubelet registers once, soon after it starts.
     const bool had_time = facts.now - facts.runtime.state->active_since > 1min && node_must_exist(facts.runtime);
     if (node.existed || had_time) {
-      add(found, "node.deleted", fmt::format("Node {} is not in the cluster, though its kubelet is running.", node.name),
+      add(found, "node.deleted",
+          fmt::format("Node {} is not in the cluster, though its kubelet is running.", node.name),
           {{"Node " + node.name, "the API server answers 404"}})
           .confidence = node.existed ? model::Confidence::certain : model::Confidence::likely;
     }
@@ -174,11 +185,14 @@ std::string awaited(const Facts& facts) {
     if (node.name.empty()) return is_healthy(facts, "kubelet") == true ? "" : "the kubelet has no certificate yet";
     // An API server that is away for a moment takes nothing from a node that is ready.
     if (!node.exists && facts.agent.state && facts.agent.state->stage == "ready") return {};
-    return fmt::format(fmt::runtime(node.exists ? "Node {} is not registered yet" : "no API server has answered for Node {} yet"), node.name);
+    return fmt::format(
+        fmt::runtime(node.exists ? "Node {} is not registered yet" : "no API server has answered for Node {} yet"),
+        node.name);
   }
   if (std::ranges::count(facts.agent.planned_probes, "kubelet") == 0) return {};
   if (!node.ready()) return fmt::format("Node {} is not Ready yet", node.name);
-  if (is_to_be_linked(facts) && node.machine.empty()) return fmt::format("Node {} is not linked to its Machine yet", node.name);
+  if (is_to_be_linked(facts) && node.machine.empty())
+    return fmt::format("Node {} is not linked to its Machine yet", node.name);
   return {};
 }
 

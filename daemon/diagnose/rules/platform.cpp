@@ -32,11 +32,13 @@ void check_cgroups(const Facts& facts, Findings& found) {
     if (std::ranges::count(host.cgroup_controllers, needed) == 0) missing.emplace_back(needed);
   }
   if (!missing.empty()) {
-    add(found, "host.cgroups", fmt::format("The kubelet needs cgroup controllers that are off: {}.", fmt::join(missing, ", ")),
+    add(found, "host.cgroups",
+        fmt::format("The kubelet needs cgroup controllers that are off: {}.", fmt::join(missing, ", ")),
         {{host.cgroup_version == 2 ? "/sys/fs/cgroup/cgroup.controllers" : "/proc/cgroups",
           text::join(host.cgroup_controllers, " ")}},
-        fmt::format("Add cgroup_enable={} to the kernel's command line and reboot. In a container, delegate them to it.",
-                    fmt::join(missing, " cgroup_enable=")));
+        fmt::format(
+            "Add cgroup_enable={} to the kernel's command line and reboot. In a container, delegate them to it.",
+            fmt::join(missing, " cgroup_enable=")));
   } else if (host.cgroup_version == 1 && !allows_cgroup_v1(facts.runtime)) {
     add(found, "host.cgroups",
         fmt::format("The host uses cgroup v1, which the kubelet of {} refuses.", facts.runtime.version),
@@ -49,10 +51,11 @@ void check_modules(const Facts& facts, Findings& found) {
   for (const auto& [module, why] : facts.host.unloadable_modules) {
     const auto snapshotter = facts.runtime.value("snapshotter");
     if (module == "overlay" && !snapshotter.empty() && snapshotter != "overlayfs") continue;
-    auto& finding = add(found, "host.kernel-module", fmt::format("The kernel module {} cannot be loaded.", module),
-                        {{module, why}},
-                        "Allow it, or install the running kernel's modules (or reboot into the installed kernel), "
-                        "then run: modprobe " + module);
+    auto& finding =
+        add(found, "host.kernel-module", fmt::format("The kernel module {} cannot be loaded.", module), {{module, why}},
+            "Allow it, or install the running kernel's modules (or reboot into the installed kernel), "
+            "then run: modprobe " +
+                module);
     finding.subject = module;
     finding.severity = blocking_if(module == "overlay" && !runtime_is_up(facts));
   }

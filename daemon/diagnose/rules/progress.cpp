@@ -41,9 +41,11 @@ void check_probes(const Facts& facts, Findings& found) {
   }
 }
 
-void add_overdue(const Facts& facts, Findings& found, const std::string& what, TimePoint since, model::Evidence evidence) {
-  auto& finding = add(found, "stage.overdue",
-                      fmt::format("{} since {}, which is longer than usual.", what, format_time(since)), {std::move(evidence)});
+void add_overdue(const Facts& facts, Findings& found, const std::string& what, TimePoint since,
+                 model::Evidence evidence) {
+  auto& finding =
+      add(found, "stage.overdue", fmt::format("{} since {}, which is longer than usual.", what, format_time(since)),
+          {std::move(evidence)});
   add_last_error(facts, component::runtime, finding);
 }
 
@@ -52,7 +54,8 @@ void check_stage(const Facts& facts, const model::NodeState& state, Findings& fo
   if (const auto* step = state.stage == model::stage::applying ? state.running_step() : nullptr) {
     // A download that moves is not overdue, and a slow instruction has a finding of its own.
     if (facts.now - step->changed < usual_start || has_code(found, "plan.instruction-slow")) return;
-    add_overdue(facts, found, "The step " + title_of(step->last) + " has made no progress", step->changed, {"drover", "stage applying"});
+    add_overdue(facts, found, "The step " + title_of(step->last) + " has made no progress", step->changed,
+                {"drover", "stage applying"});
     found.back().severity = model::Severity::warning;
     return;
   }
@@ -75,7 +78,8 @@ void check_progress(const Facts& facts, Findings& found) {
   if (facts.agent.state) {
     check_stage(facts, *facts.agent.state, found);
   } else if (unit && unit->active_state == "activating" && waited(facts) > usual_start) {
-    add_overdue(facts, found, facts.runtime.unit + " has been starting", unit->started, {facts.runtime.unit, "activating"});
+    add_overdue(facts, found, facts.runtime.unit + " has been starting", unit->started,
+                {facts.runtime.unit, "activating"});
   }
 }
 

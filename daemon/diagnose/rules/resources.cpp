@@ -21,10 +21,10 @@ void check_space(const Facts& facts, const Disk& disk, Findings& found) {
   const bool full = no_inodes || disk.free_bytes < needed;
   // The kubelet evicts pods below 5%.
   if (!full && !(disk.holds_runtime && disk.free_bytes < disk.total_bytes / 20)) return;
-  const auto amount = no_inodes ? fmt::format("nearly all of its {} inodes are in use", disk.total_inodes)
-                                : fmt::format("less than {} of {} is free",
-                                              text::format_bytes(full ? needed : disk.total_bytes / 20),
-                                              text::format_bytes(disk.total_bytes));
+  const auto amount =
+      no_inodes ? fmt::format("nearly all of its {} inodes are in use", disk.total_inodes)
+                : fmt::format("less than {} of {} is free", text::format_bytes(full ? needed : disk.total_bytes / 20),
+                              text::format_bytes(disk.total_bytes));
   const auto* state = no_inodes ? "has no inodes left" : full ? "has no room left" : "is over 95% full";
   auto& finding = add(found, "host.disk-full",
                       fmt::format("The file system {}, which holds {}, {}.", disk.mount_point, disk.path, state),

@@ -17,7 +17,8 @@ model::Severity blocking_if(bool condition) {
 }
 
 model::Evidence evidence_of(const Setting& setting) {
-  return {setting.file + (setting.line > 0 ? ":" + std::to_string(setting.line) : ""), setting.key + ": " + setting.value};
+  return {setting.file + (setting.line > 0 ? ":" + std::to_string(setting.line) : ""),
+          setting.key + ": " + setting.value};
 }
 
 void add_last_error(const Facts& facts, std::string_view component, model::Finding& finding) {

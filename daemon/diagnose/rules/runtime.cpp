@@ -13,8 +13,8 @@ namespace {
 void check_config(const Facts& facts, Findings& found) {
   const auto& runtime = facts.runtime;
   const auto refuse = [&](std::string_view why, model::Evidence evidence) {
-    auto remedy = fmt::format("Correct {}, or what writes it, then run: systemctl restart --no-block {}", evidence.source,
-                              runtime.unit);
+    auto remedy = fmt::format("Correct {}, or what writes it, then run: systemctl restart --no-block {}",
+                              evidence.source, runtime.unit);
     add(found, "runtime.bad-config", fmt::format("{} cannot start with its config: {}.", runtime.name, why),
         {std::move(evidence)}, std::move(remedy))
         .severity = blocking_if(!runtime_is_up(facts));
@@ -23,7 +23,8 @@ void check_config(const Facts& facts, Findings& found) {
   if (!runtime.config_errors.empty() || runtime.name != "rke2") return;
   const auto given = [&](const char* key) { return !runtime.value(key).empty(); };
   if (given("node-external-ip") && (given("cloud-provider-name") || given("cloud-provider-config"))) {
-    refuse("node-external-ip and a cloud provider exclude each other", evidence_of(*runtime.setting("node-external-ip")));
+    refuse("node-external-ip and a cloud provider exclude each other",
+           evidence_of(*runtime.setting("node-external-ip")));
   } else if (given("cloud-provider-config") && !given("cloud-provider-name")) {
     refuse("cloud-provider-config needs cloud-provider-name", evidence_of(*runtime.setting("cloud-provider-config")));
   } else if (runtime.value("profile").starts_with("cis") && runtime.value("protect-kernel-defaults") == "false") {
@@ -53,9 +54,10 @@ void check_certificates(const Facts& facts, Findings& found) {
   });
   // The runtime renews all others as it starts.
   if (own == expired.end() && just_started(facts)) return;
-  auto remedy = own == expired.end()
-                    ? "A restart renews them. Run: systemctl restart --no-block " + facts.runtime.unit
-                    : fmt::format("Remove {} and its key, then restart that component; it makes new ones.", own->source);
+  auto remedy =
+      own == expired.end()
+          ? "A restart renews them. Run: systemctl restart --no-block " + facts.runtime.unit
+          : fmt::format("Remove {} and its key, then restart that component; it makes new ones.", own->source);
   expired.resize(std::min<std::size_t>(expired.size(), 4));
   add(found, "runtime.cert-expired", fmt::format("Certificates of {} have expired.", facts.runtime.name),
       std::move(expired), std::move(remedy));
@@ -81,11 +83,11 @@ void check_unit(const Facts& facts, Findings& found) {
                         {{runtime.unit, "systemd has restarted it three times or more"}});
     add_last_error(facts, component::runtime, finding);
   } else if (!unit.running() && !unit.job_pending && unit.active_state != "deactivating" && waited(facts) > 10s) {
-    auto& finding = add(found, "runtime.stopped", runtime.unit + " is not running.",
-                        {{runtime.unit, fmt::format("{}, {}, result {}", unit.active_state, unit.file_state, unit.result)}},
-                        fmt::format("Unless it was stopped on purpose, run: {}systemctl enable --now --no-block {}",
-                                    unit.load_state == "masked" ? "systemctl unmask " + runtime.unit + " && " : "",
-                                    runtime.unit));
+    auto& finding =
+        add(found, "runtime.stopped", runtime.unit + " is not running.",
+            {{runtime.unit, fmt::format("{}, {}, result {}", unit.active_state, unit.file_state, unit.result)}},
+            fmt::format("Unless it was stopped on purpose, run: {}systemctl enable --now --no-block {}",
+                        unit.load_state == "masked" ? "systemctl unmask " + runtime.unit + " && " : "", runtime.unit));
     if (unit.result != "success") add_last_error(facts, component::runtime, finding);
   }
 }
@@ -93,20 +95,22 @@ void check_unit(const Facts& facts, Findings& found) {
 void check_air_gap(const Facts& facts, Findings& found) {
   const auto& runtime = facts.runtime;
   const auto is_core = [](const std::string& name) {
-    return name.starts_with("rke2-images.") || name.starts_with("rke2-images-core.") || !name.starts_with("rke2-images-");
+    return name.starts_with("rke2-images.") || name.starts_with("rke2-images-core.") ||
+           !name.starts_with("rke2-images-");
   };
   if (runtime_is_up(facts) || runtime.has_registry || std::ranges::any_of(runtime.image_archives, is_core)) return;
   for (const auto& pull : facts.logs.matches) {
     const auto& words = pull.line;
-    if (pull.code != "image.unreachable" || pull.stale || !(text::contains(words, "rke2-runtime") || text::contains(words, "pause"))) {
+    if (pull.code != "image.unreachable" || pull.stale ||
+        !(text::contains(words, "rke2-runtime") || text::contains(words, "pause"))) {
       continue;
     }
     const auto folder = runtime.data_dir + "/agent/images";
     add(found, "image.airgap-missing",
         fmt::format("{} has neither an archive of its own images nor a registry that it can reach.", runtime.name),
         {{folder, runtime.image_archives.empty() ? "no archive" : "only " + text::join(runtime.image_archives, ", ")}},
-        fmt::format("Copy the release's image archive to {}, or name a mirror in /etc/rancher/{}/registries.yaml.", folder,
-                    runtime.name))
+        fmt::format("Copy the release's image archive to {}, or name a mirror in /etc/rancher/{}/registries.yaml.",
+                    folder, runtime.name))
         .confidence = model::Confidence::likely;
     return;
   }

@@ -37,7 +37,8 @@ void check_failed_server(const Facts& facts, const Connection& server, Findings&
                     unit.substr(0, unit.rfind('.')), unit));
   }
   if (server.error_code == "tls.untrusted" && server.saved_ca) {
-    add(found, "tls.ca-changed", fmt::format("{} no longer has a certificate from the CA that was saved at join.", server.url),
+    add(found, "tls.ca-changed",
+        fmt::format("{} no longer has a certificate from the CA that was saved at join.", server.url),
         {answer_of(server), origin});
   } else if (server.connected) {
     add(found, "enroll.no-answer", fmt::format("{} takes the connection, and does not answer.", server.url),
@@ -67,21 +68,24 @@ void check_supervisor(const Facts& facts, const Connection& supervisor, Findings
   const auto severity = blocking_if(!runtime_is_up(facts) && !runtime.has_etcd_data);
   check_clock(supervisor, found);
   if (!supervisor.proxy.empty()) {
-    add(found, "net.no-proxy-gap", fmt::format("{} sends its requests for {} to the proxy.", runtime.unit, supervisor.url),
+    add(found, "net.no-proxy-gap",
+        fmt::format("{} sends its requests for {} to the proxy.", runtime.unit, supervisor.url),
         {{runtime.unit, "HTTPS_PROXY=" + supervisor.proxy + ", and NO_PROXY does not cover that server"}, origin},
-        fmt::format("Add the addresses of all nodes to NO_PROXY for {0}, then run: systemctl restart {0}", runtime.unit))
+        fmt::format("Add the addresses of all nodes to NO_PROXY for {0}, then run: systemctl restart {0}",
+                    runtime.unit))
         .severity = answers ? model::Severity::warning : severity;
   }
   if (answers) {
-    if (runtime.token_ca_hash.empty() || supervisor.ca_hash.empty() || runtime.token_ca_hash == supervisor.ca_hash) return;
+    if (runtime.token_ca_hash.empty() || supervisor.ca_hash.empty() || runtime.token_ca_hash == supervisor.ca_hash)
+      return;
     add(found, "runtime.token-mismatch", fmt::format("The token belongs to another cluster than {}.", supervisor.url),
         {{"the token's CA hash", runtime.token_ca_hash}, {supervisor.url + "/cacerts", supervisor.ca_hash}})
         .severity = severity;
   } else if (runtime.name == "rke2" && supervisor.url.ends_with(":6443")) {
     add(found, "runtime.wrong-port", "The server's address has the API server's port 6443, and RKE2 joins on 9345.",
         {origin, answer_of(supervisor)},
-        fmt::format("Change the port to 9345 in {}, then run: systemctl restart --no-block {}", supervisor.configured_in,
-                    runtime.unit))
+        fmt::format("Change the port to 9345 in {}, then run: systemctl restart --no-block {}",
+                    supervisor.configured_in, runtime.unit))
         .severity = severity;
   } else if (waited(facts) > 20s) {  // servers that reboot together come back one after the other
     add(found, "runtime.supervisor-unreachable",
@@ -99,7 +103,8 @@ void check_servers(const Facts& facts, Findings& found) {
   const auto& runtime = facts.runtime;
   if (!facts.host.shell_proxy.empty() && runtime.state && runtime.state->exists() && runtime.proxy.empty() &&
       facts.logs.match("image.unreachable") != nullptr && !runtime.has_registry) {
-    add(found, "net.proxy-missing", fmt::format("Images cannot be pulled, and {} lacks this host's proxy.", runtime.unit),
+    add(found, "net.proxy-missing",
+        fmt::format("Images cannot be pulled, and {} lacks this host's proxy.", runtime.unit),
         {{"the environment", "HTTPS_PROXY=" + facts.host.shell_proxy}, {runtime.unit, "no proxy is set"}},
         fmt::format("Set HTTP_PROXY, HTTPS_PROXY and NO_PROXY in /etc/default/{0}, then run: systemctl restart {0}",
                     runtime.unit.substr(0, runtime.unit.rfind('.'))))
