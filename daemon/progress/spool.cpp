@@ -79,9 +79,11 @@ Status Spool::store(const model::Event& event, std::string_view line) {
   return {};
 }
 
+void Spool::skip_unstored_numbers() {
+  if (epoch_stored_ && !path_exists(folder_ / complete_marker)) last_seq_ += leap_past_unstored;
+}
+
 void Spool::append(model::Event& event) {
-  const bool first_since_open = recent_.empty() && epoch_stored_;
-  if (first_since_open && !path_exists(folder_ / complete_marker)) last_seq_ += leap_past_unstored;
   recover();
   event.epoch = epoch_;
   event.seq = ++last_seq_;

@@ -24,6 +24,8 @@ class Spool {
   // Why events are held in memory, if they are.
   const std::optional<Error>& fault() const { return fault_; }
 
+  // For the one writer, before its first append: if the last run ended with events in memory, their numbers are taken.
+  void skip_unstored_numbers();
   // Gives the event its epoch and seq.
   void append(model::Event& event);
 

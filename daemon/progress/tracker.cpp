@@ -24,6 +24,7 @@ Tracker::Tracker(Path state_dir, std::string node, JournalSink& journal)
       state_(restore_state(state_dir_, spool_)),
       plan_(state_.plan) {
   state_.node = node_;
+  spool_.skip_unstored_numbers();
 }
 
 void Tracker::emit(model::EventBody body) {

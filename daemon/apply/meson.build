@@ -1,0 +1,15 @@
+sources = files(
+  'applier.cpp',
+  'download.cpp',
+  'history.cpp',
+  'install.cpp',
+  'instruction.cpp',
+  'interlock.cpp',
+  'output.cpp',
+  'periodic.cpp',
+  'plan_files.cpp',
+  'probes.cpp',
+  'record.cpp',
+  'record_store.cpp',
+  'runtime_unit.cpp',
+)

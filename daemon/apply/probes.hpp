@@ -1,0 +1,25 @@
+// A plan's HTTP probes.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "base/task.hpp"
+#include "plans/format/plan.hpp"
+#include "plans/format/status.hpp"
+
+namespace drover::apply {
+
+// One request, through no proxy. 200 to 399 passes; an error says what came instead.
+Task<Status> try_probe(const plans::Probe& probe);
+
+// The status after one more result that counts.
+plans::ProbeStatus count_result(const plans::Probe& probe, plans::ProbeStatus status, bool passed);
+
+using ProbeHandler = std::function<Task<>(const plans::ProbeStatus& status, const std::string& why_not)>;
+
+// Until it is cancelled, and calls `on_result` with each result that counts. While the probe fails it is tried several
+// times a second, so that its first success is seen at once; failures still count only once a period.
+Task<> watch_probe(plans::Probe probe, Duration period, plans::ProbeStatus status, ProbeHandler on_result);
+
+}  // namespace drover::apply
