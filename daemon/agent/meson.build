@@ -1,3 +1,11 @@
 sources = files(
+  'admission.cpp',
+  'agent.cpp',
   'cluster_requests.cpp',
+  'control.cpp',
+  'guard.cpp',
+  'plan_runner.cpp',
+  'plan_watch.cpp',
+  'service.cpp',
+  'setup.cpp',
 )

@@ -1,9 +1,8 @@
 #include "apply/download.hpp"
 
+#include <algorithm>
 #include <fcntl.h>
 #include <unistd.h>
-
-#include <algorithm>
 
 #include <fmt/format.h>
 
@@ -111,8 +110,8 @@ Status verify_and_place(const Path& partial, const plans::Download& download, co
   if (!sum) return fail(sum);
   if (*sum != download.sha256) {
     std::ignore = remove_path(partial);
-    return download_failure(fmt::format("{} has the SHA-256 {}, and the plan expects {}", url.to_string(), *sum,
-                                        download.sha256));
+    return download_failure(
+        fmt::format("{} has the SHA-256 {}, and the plan expects {}", url.to_string(), *sum, download.sha256));
   }
   const auto file = open_file(partial, O_RDONLY);
   if (!file) return fail(file);
@@ -159,7 +158,8 @@ void prune_downloads(const std::vector<plans::Download>& wanted, const Path& sta
   if (wanted.empty()) return;
   for (const auto& entry : list_directory(state_dir / "downloads").value_or(std::vector<Path>())) {
     const auto holds = [&](const plans::Download& download) {
-      return (Path(download.path).lexically_normal().string() + "/").starts_with(entry.lexically_normal().string() + "/");
+      return (Path(download.path).lexically_normal().string() + "/")
+          .starts_with(entry.lexically_normal().string() + "/");
     };
     if (std::ranges::none_of(wanted, holds)) std::ignore = remove_path(entry);
   }

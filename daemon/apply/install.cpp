@@ -1,11 +1,10 @@
 #include "apply/install.hpp"
 
+#include <algorithm>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
-
-#include <algorithm>
 
 #include <fmt/format.h>
 
@@ -55,9 +54,9 @@ Path program_under(const Path& prefix, const plans::Runtime& runtime) {
 
 // systemd reads its units before a separate /usr/local is mounted, so it would miss them there.
 bool usual_prefix_serves() {
-  struct stat local {};
-  struct stat parent {};
-  struct statvfs mount {};
+  struct stat local{};
+  struct stat parent{};
+  struct statvfs mount{};
   return ::stat(usual_prefix, &local) == 0 && ::stat(package_prefix, &parent) == 0 && local.st_dev == parent.st_dev &&
          ::statvfs(usual_prefix, &mount) == 0 && (mount.f_flag & (ST_RDONLY | ST_NOEXEC)) == 0;
 }

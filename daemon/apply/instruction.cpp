@@ -91,8 +91,9 @@ std::vector<std::string> child_environment(const std::vector<std::string>& agent
   all.insert(all.end(), own.begin(), own.end());
   all.push_back("CATTLE_AGENT_EXECUTION_PWD=" + directory.string());
   all.push_back(fmt::format("CATTLE_AGENT_ATTEMPT_NUMBER={}", attempt));
-  all.push_back(fmt::format("{}:{}", path == agent.end() ? "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin" : *path,
-                            directory.string()));
+  all.push_back(fmt::format(
+      "{}:{}", path == agent.end() ? "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin" : *path,
+      directory.string()));
 
   std::vector<std::string> kept;
   std::set<std::string_view> seen;

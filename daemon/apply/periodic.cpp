@@ -32,7 +32,9 @@ Task<std::optional<model::Finding>> run_periodic(const plans::Plan& plan, std::s
   auto quiet = run;
   quiet.emit = [](const model::EventBody&) {};
   // A fault of the folder shows when the instruction is started in it.
-  const auto clear = [&] { std::ignore = make_directories(directory.parent_path(), 0700).and_then([&] { return remove_path(directory); }); };
+  const auto clear = [&] {
+    std::ignore = make_directories(directory.parent_path(), 0700).and_then([&] { return remove_path(directory); });
+  };
   co_await offload(clear);
   auto result = co_await run_instruction(task, quiet);
   if (!run.workplace.preserve_work) co_await offload(clear);

@@ -17,8 +17,8 @@ std::optional<Id> owner_from(int id) {
 // Only an entry that says "directory" takes a folder's content with it.
 Result<bool> remove_plan_file(const plans::File& file) {
   std::error_code error;
-  const bool removed = file.directory ? std::filesystem::remove_all(file.path, error) > 0
-                                      : std::filesystem::remove(file.path, error);
+  const bool removed =
+      file.directory ? std::filesystem::remove_all(file.path, error) > 0 : std::filesystem::remove(file.path, error);
   if (error && error != std::errc::not_a_directory) return os_failure(error.value(), "removing " + file.path);
   return removed && !error;
 }

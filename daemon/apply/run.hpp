@@ -51,7 +51,9 @@ class StepReport {
   }
 
   // Says why it goes on. Without its byte counts, so that a full spool keeps it.
-  void remark(std::string detail) { emit_(model::StepChange{change_.step, change_.name, change_.state, std::move(detail)}); }
+  void remark(std::string detail) {
+    emit_(model::StepChange{change_.step, change_.name, change_.state, std::move(detail)});
+  }
 
   void done(std::string detail = {}) { end(model::step_state::done, std::move(detail)); }
   void skipped(std::string detail) { end(model::step_state::skipped, std::move(detail)); }

@@ -6,7 +6,13 @@ cli_common = static_library('cli', files(
   include_directories: includes, dependencies: libraries)
 
 drover_commands = files(
+  'agent/apply.cpp',
+  'agent/events.cpp',
   'agent/main.cpp',
+  'agent/release.cpp',
+  'agent/run.cpp',
+  'agent/status.cpp',
+  'agent/waiting.cpp',
 )
 
 hub_commands = files(

@@ -45,6 +45,18 @@ std::span<const CatalogueEntry> plan_codes() {
       {"plan.retries-exhausted", blocking, sample, "The plan has failed too often to be tried again",
        "The plan used up the attempts that the server allows. The node stays as the last attempt left it.",
        "Fix the cause of the last failure, then run: drover retry"},
+      {"plan.download-failed", blocking, sample, "A download of the plan failed",
+       "The server refused the file, or sent one with another checksum. Nothing of the plan was written.",
+       "Check kubernetesVersion and artifacts in cluster.yaml, and that the release's files match its checksum file. "
+       "The plan is tried again, or run: drover retry"},
+      {"plan.step-failed", blocking, sample, "A step of the plan failed",
+       "Writing a file, installing the release or starting its unit failed, or the run was cut short too often. The "
+       "steps after it were not taken.",
+       "Fix what the message names. The plan is tried again, or run: drover retry"},
+      {"plan.record-unreadable", warning, sample, "The record of past plans cannot be read",
+       "The file is damaged, or from a later release. It was kept under another name. What the server has on record "
+       "counts instead, so a hub's current plan runs once more; RKE2 restarts only if its config differs.",
+       "Check the disk that holds /var/lib/drover. After a downgrade, go back to the later release."},
       {"image.not-found", blocking, sample, "The registry does not have the image",
        "The registry answered, but knows no such repository or tag.",
        "Check the name and tag, system-default-registry, and the rewrites in registries.yaml. For a private registry, "

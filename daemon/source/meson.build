@@ -2,6 +2,7 @@ sources = files(
   'connection.cpp',
   'folder_watch.cpp',
   'go_encoding.cpp',
+  'hub.cpp',
   'local.cpp',
   'plan_secret.cpp',
   'rancher.cpp',

@@ -3,4 +3,13 @@
 
 #include "cli/common/command.hpp"
 
-namespace drover::cli {}  // namespace drover::cli
+namespace drover::cli {
+
+void declare_run(Command& root);
+void declare_status(Command& root);
+void declare_events(Command& root);
+void declare_apply(Command& root);
+void declare_approve(Command& root);
+void declare_retry(Command& root);
+
+}  // namespace drover::cli

@@ -2,7 +2,14 @@
 
 namespace {
 
-void declare_commands([[maybe_unused]] drover::cli::Command& root) {}
+void declare_commands(drover::cli::Command& root) {
+  drover::cli::declare_run(root);
+  drover::cli::declare_status(root);
+  drover::cli::declare_events(root);
+  drover::cli::declare_apply(root);
+  drover::cli::declare_approve(root);
+  drover::cli::declare_retry(root);
+}
 
 }  // namespace
 

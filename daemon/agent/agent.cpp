@@ -1,0 +1,250 @@
+#include "agent/agent.hpp"
+
+#include <algorithm>
+#include <malloc.h>
+
+#include "agent/cluster_requests.hpp"
+#include "model/stage.hpp"
+#include "source/hub.hpp"
+#include "source/local.hpp"
+#include "source/rancher.hpp"
+
+namespace drover::agent {
+namespace {
+
+constexpr Duration diagnosis_interval = 2s;
+constexpr Duration healthy_diagnosis_interval = 15s;
+constexpr Duration least_diagnosis_pause = 50ms;
+// After a start, findings that were open stay so until the sources have had this long to raise them again.
+constexpr Duration start_grace = 5s;
+constexpr Duration flush_time = 3s;
+
+}  // namespace
+
+Agent::Agent(const Setup& setup, progress::Tracker& tracker)
+    : setup_(setup),
+      tracker_(tracker),
+      admission_(setup,
+                 [this](const plans::Plan& plan) -> Task<std::vector<model::Finding>> {
+                   const auto turn = co_await diagnosing_.lock();
+                   auto view = agent_view();
+                   view.plan = std::make_shared<const plans::Plan>(plan);
+                   co_return co_await diagnoser_.check_before_install(view);
+                 }),
+      restored_findings_(tracker.state().findings) {
+  const auto& paths = setup.paths();
+  const auto kind = setup.settings.server_kind;
+  if (kind == enroll::ServerKind::rancher) feeds_.push_back({source::make_rancher_source(*setup.stock, paths)});
+  if (kind == enroll::ServerKind::hub || path_exists(paths.hub_credential())) {
+    feeds_.push_back({source::make_hub_source(paths, tracker, kind == enroll::ServerKind::hub)});
+  }
+  if (setup.stock && setup.stock->local_enabled) {
+    feeds_.push_back({source::make_local_source(setup.stock->local_plan_directory)});
+  }
+  const auto& state = tracker.state();
+  if (state.stage == model::stage::ready || state.stage == model::stage::linking) awaited_ = state.detail;
+}
+
+Task<> Agent::run() {
+  tracker_.log_blocking_findings();
+  if (setup_.settings.server_kind != enroll::ServerKind::none) {
+    runner_for(source::server_slot, *feeds_.front().source).resume();
+  }
+  for (auto& feed : feeds_) tasks_.spawn(run_feed(feed));
+  tasks_.spawn(keep_sources_informed());
+  tasks_.spawn(keep_diagnosing());
+  co_await tasks_.run();
+}
+
+Task<> Agent::finish() {
+  stopping_ = true;
+  if (front().phase == Phase::applying) {
+    tracker_.say(progress::Priority::info, "Asked to stop; the running plan finishes first");
+  }
+  for (const auto& [slot, runner] : runners_) runner->stop();
+  while (runners_at_work_ > 0) co_await runner_ended_.wait();
+  const auto deadline = std::chrono::steady_clock::now() + flush_time;
+  const auto flushed = [](const Feed& feed) { return feed.source->flushed(); };
+  while (!std::ranges::all_of(feeds_, flushed) && std::chrono::steady_clock::now() < deadline) co_await sleep_for(10ms);
+  co_await tracker_.spool().sync();
+}
+
+Task<> Agent::run_feed(Feed& feed) {
+  source::Inbox inbox;
+  inbox.deliver = [&](source::Delivery delivery) {
+    if (stopping_) return;
+    auto& runner = runner_for(delivery.slot, *feed.source);
+    runner.deliver(std::move(delivery));
+  };
+  inbox.withdraw = [&](const std::string& slot) {
+    if (runners_.contains(slot)) runners_.at(slot)->withdraw();
+  };
+  inbox.set_findings = [&](std::vector<model::Finding> findings) {
+    if (std::exchange(feed.has_spoken, true) && findings == feed.findings) return;
+    feed.findings = std::move(findings);
+    ask_for_diagnosis();
+  };
+  inbox.request = [this](std::string method, json::Object params) {
+    return answer(std::move(method), std::move(params));
+  };
+  co_await feed.source->run(std::move(inbox));
+}
+
+PlanRunner& Agent::runner_for(const std::string& slot, source::Source& source) {
+  auto& runner = runners_[slot];
+  if (runner) return *runner;
+  PlanRunner::Listener listener{
+      [this](model::EventBody body) { tracker_.emit(std::move(body)); },
+      [&source, slot](const plans::PlanStatus& status) { source.report(slot, status); },
+      [this] {
+        show_stage();
+        ask_for_diagnosis();
+      },
+  };
+  runner = std::make_unique<PlanRunner>(slot, setup_, admission_, std::move(listener));
+  ++runners_at_work_;
+  tasks_.spawn(run_runner(*runner));
+  return *runner;
+}
+
+Task<> Agent::run_runner(PlanRunner& runner) {
+  // Whoever made the runner gives it its plan first.
+  co_await sleep_for(0ms);
+  co_await runner.run();
+  --runners_at_work_;
+  runner_ended_.notify();
+}
+
+// The plan that the node's stage speaks of. A server that has sent none yet outranks local plans that are done.
+const RunnerView& Agent::front() const {
+  static const RunnerView none;
+  const RunnerView* chosen = nullptr;
+  for (const auto& [slot, runner] : runners_) {
+    const auto& view = runner->view();
+    const bool behind_server = runners_.contains(source::server_slot) && view.phase == Phase::passing;
+    if (chosen == nullptr || (view.phase > chosen->phase && !behind_server)) chosen = &view;
+  }
+  return chosen == nullptr ? none : *chosen;
+}
+
+PlanRunner* Agent::runner_in(Phase phase) {
+  for (const auto& [slot, runner] : runners_) {
+    if (runner->view().phase == phase) return runner.get();
+  }
+  return nullptr;
+}
+
+void Agent::show_stage() {
+  const auto& view = front();
+  model::StageChange change{stage_of(view.phase), view.detail};
+  if (view.phase != Phase::passing || view.checksum != tracker_.state().plan) {
+    awaited_.reset();
+    ++times_not_passing_;
+  }
+  if (view.phase == Phase::passing && !awaited_) change = {model::stage::starting};
+  if (view.phase == Phase::passing && awaited_ && !awaited_->empty()) change = {model::stage::linking, *awaited_};
+  // A probe that fails comes before the stage that follows from it; those of a new plan come after its stage.
+  const bool same_plan = view.checksum == tracker_.state().plan;
+  if (!same_plan) tracker_.set_stage(change, view.checksum);
+  for (const auto& probe : view.probes) tracker_.set_probe(probe);
+  if (same_plan) tracker_.set_stage(change, view.checksum);
+}
+
+void Agent::ask_for_diagnosis() {
+  diagnosis_wanted_ = true;
+  wake_diagnosis_.notify();
+}
+
+diagnose::AgentView Agent::agent_view() const {
+  diagnose::AgentView view{setup_.settings, tracker_.state(), front().plan};
+  const auto add = [&](const std::vector<model::Finding>& findings) {
+    view.reported.insert(view.reported.end(), findings.begin(), findings.end());
+  };
+  for (const auto& [slot, runner] : runners_) {
+    auto findings = runner->view().findings;
+    // Several local plans can fail in the same way.
+    for (auto& finding : findings) {
+      if (slot == source::server_slot || !finding.subject.empty()) continue;
+      finding.subject = Path(slot).filename();
+      if (!finding.caused_by.empty()) finding.caused_by += "/" + finding.subject;
+      finding.evidence.push_back({slot, "is the plan"});
+    }
+    add(findings);
+  }
+  for (const auto& feed : feeds_) add(feed.findings);
+  if (const auto& fault = tracker_.spool().fault()) {
+    add({model::finding_from(fail(*fault, "Events are kept in memory only").value(), "host.read-only")});
+  }
+  return view;
+}
+
+Task<> Agent::diagnose_now() {
+  const auto turn = co_await diagnosing_.lock();
+  diagnosis_wanted_ = false;
+  tracker_.spool().recover();
+  const auto seen = times_not_passing_;
+  const bool passing = front().phase == Phase::passing;
+  const auto view = agent_view();
+  auto diagnosis = co_await diagnoser_.diagnose(view);
+
+  unchecked_ = std::move(diagnosis.unchecked);
+  if (std::chrono::steady_clock::now() - started_ >= start_grace || std::ranges::all_of(feeds_, &Feed::has_spoken)) {
+    restored_findings_.clear();
+  }
+  std::ranges::copy(restored_findings_, std::back_inserter(diagnosis.findings));
+  tracker_.set_findings(std::move(diagnosis.findings));
+  if (passing && seen == times_not_passing_) awaited_ = std::move(diagnosis.awaited);
+  show_stage();
+}
+
+Task<> Agent::keep_diagnosing() {
+  // The pause lets a burst of changes, and at the start the resumed plan, come before the round.
+  for (;;) {
+    co_await sleep_for(least_diagnosis_pause);
+    show_stage();
+    co_await diagnose_now();
+    if (diagnosis_wanted_) continue;
+    // Plans, logs and images are large for a moment, and glibc keeps what they freed.
+    malloc_trim(0);
+    const auto& state = tracker_.state();
+    const bool healthy =
+        state.stage == model::stage::ready && state.root_cause() == nullptr && restored_findings_.empty();
+    co_await wake_diagnosis_.wait_for(healthy ? healthy_diagnosis_interval : diagnosis_interval);
+  }
+}
+
+Task<> Agent::keep_sources_informed() {
+  for (std::optional<model::NodeState> shown;; co_await tracker_.changed().wait()) {
+    const auto& state = tracker_.state();
+    if (shown && shown->stage == state.stage && shown->plan == state.plan && shown->findings == state.findings)
+      continue;
+    shown = state;
+    for (const auto& feed : feeds_) feed.source->show(state);
+  }
+}
+
+Task<Result<json::Object>> Agent::answer(std::string method, json::Object params) {
+  if (method != "approve" && method != "retry") co_return co_await answer_cluster_request(method, params);
+  const bool approves = method == "approve";
+  auto* runner = runner_in(approves ? Phase::held : Phase::failed);
+  if (runner == nullptr) {
+    co_return fail(std::string(approves ? "no plan is held" : "no plan has failed") + "; the stage is " +
+                   tracker_.state().stage);
+  }
+  const auto checksum = runner->view().checksum;
+  if (auto done = approves ? runner->approve() : runner->retry(json::bool_at(params, "force")); !done) {
+    co_return fail(done);
+  }
+  tracker_.say(progress::Priority::info,
+               "Plan " + model::short_checksum(checksum) + (approves ? " was approved" : " is tried again on request"));
+  co_return json::Object{{"plan", checksum}};
+}
+
+json::Object Agent::status() const {
+  auto object = to_json(tracker_.state());
+  auto& unchecked = object["unchecked"].emplace_array();
+  for (const auto& item : unchecked_) unchecked.emplace_back(json::Object{{"what", item.what}, {"why", item.why}});
+  return object;
+}
+
+}  // namespace drover::agent

@@ -1,0 +1,75 @@
+// The one loop: sources feed plan runners, and their views and the diagnosis become the node's stage and findings.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/plan_runner.hpp"
+#include "diagnose/diagnoser.hpp"
+#include "progress/tracker.hpp"
+
+namespace drover::agent {
+
+class Agent {
+ public:
+  Agent(const Setup& setup, progress::Tracker& tracker);
+
+  // Until it is cancelled, which must wait for finish().
+  Task<> run();
+  // Lets the running plan finish, and gives the sources a moment to send its result.
+  Task<> finish();
+
+  // approve, retry, and what a hub asks about the cluster.
+  Task<Result<json::Object>> answer(std::string method, json::Object params);
+  // One round of diagnosis, after any that is under way.
+  Task<> diagnose_now();
+  // The node's state, and what the last diagnosis could not look at.
+  json::Object status() const;
+
+  progress::Tracker& tracker() { return tracker_; }
+
+ private:
+  struct Feed {
+    std::unique_ptr<source::Source> source;
+    std::vector<model::Finding> findings;
+    bool has_spoken = false;
+  };
+
+  Task<> run_feed(Feed& feed);
+  PlanRunner& runner_for(const std::string& slot, source::Source& source);
+  Task<> run_runner(PlanRunner& runner);
+  const RunnerView& front() const;
+  PlanRunner* runner_in(Phase phase);
+
+  void show_stage();
+  void ask_for_diagnosis();
+  diagnose::AgentView agent_view() const;
+  Task<> keep_diagnosing();
+  Task<> keep_sources_informed();
+
+  const Setup& setup_;
+  progress::Tracker& tracker_;
+  diagnose::Diagnoser diagnoser_;
+  TaskMutex diagnosing_;
+  Admission admission_;
+  std::vector<Feed> feeds_;  // the server's first, where there is one
+  std::map<std::string, std::unique_ptr<PlanRunner>> runners_;
+  TaskGroup tasks_;
+  std::size_t runners_at_work_ = 0;
+  bool stopping_ = false;
+  Signal runner_ended_;
+
+  // What stands between passing probes and "ready". Nothing until a diagnosis has looked since they began to pass.
+  std::optional<std::string> awaited_;
+  std::uint64_t times_not_passing_ = 0;
+  std::vector<diagnose::Unchecked> unchecked_;
+  std::vector<model::Finding> restored_findings_;
+  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  bool diagnosis_wanted_ = true;
+  Signal wake_diagnosis_;
+};
+
+}  // namespace drover::agent

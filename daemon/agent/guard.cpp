@@ -1,0 +1,102 @@
+#include "agent/guard.hpp"
+
+#include <algorithm>
+
+#include "net/certificates.hpp"
+#include "net/kube.hpp"
+
+namespace drover::agent {
+namespace {
+
+constexpr int guard_version = 1;
+
+bool bears_on_a_runtime(const plans::Plan& plan) {
+  const auto is_config = [](const plans::File& file) {
+    return plans::is_config_path(file.path, "rke2") || plans::is_config_path(file.path, "k3s");
+  };
+  return plan.runtime || std::ranges::any_of(plan.files, is_config);
+}
+
+std::vector<plans::ConfigFile> read_runtime_configs() {
+  std::vector<plans::ConfigFile> files;
+  for (const char* runtime : {"rke2", "k3s"}) {
+    auto paths = list_directory(plans::config_directory(runtime)).value_or(std::vector<Path>());
+    paths.emplace_back(plans::config_path(runtime));
+    for (const auto& path : paths) {
+      if (!plans::is_config_path(path.string(), runtime)) continue;
+      if (auto content = read_file(path)) files.push_back({path, std::move(*content)});
+    }
+  }
+  return files;
+}
+
+// Empty where the API server does not say. The kubelet's certificate is for "system:node:NAME".
+Task<std::string> own_provider_id(const Path& kubeconfig) {
+  const auto config = net::load_kubeconfig(kubeconfig);
+  if (!config) co_return "";
+  const auto certificates = net::read_certificates(config->dial.tls.client_certificate_pem);
+  if (!certificates) co_return "";
+  const auto& user = certificates->front().common_name;
+  const net::KubeRequest request{.path = "/api/v1/nodes/" + net::percent_encode(user.substr(user.rfind(':') + 1))};
+  const auto node = co_await within(3s, net::call_kube(*config, request));
+  co_return node && *node ? json::string_at(json::object_at((*node)->object, "spec"), "providerID") : "";
+}
+
+// For a node that joined without drover: its Node and its merged config say what it runs with.
+Task<std::optional<plans::GuardedValues>> values_of_joined_node(const std::vector<plans::ConfigFile>& on_disk) {
+  for (const char* runtime : {"rke2", "k3s"}) {
+    auto files = on_disk;
+    std::erase_if(files, [&](const plans::ConfigFile& file) { return !plans::is_config_path(file.path, runtime); });
+    const auto config = plans::merge_config(files);
+    if (!config) continue;
+    const Path data = plans::data_directory(*config, runtime);
+    const auto kubeconfig = data / "agent/kubelet.kubeconfig";
+    if (!path_exists(kubeconfig)) continue;
+    const auto provider_id = co_await own_provider_id(kubeconfig);
+    co_return plans::guarded_values(*config, runtime, path_exists(data / "server/tls"), provider_id);
+  }
+  co_return std::nullopt;
+}
+
+}  // namespace
+
+Guard::Guard(const Path& state_dir, bool may_hold) : file_(state_dir / "guarded.json"), may_hold_(may_hold) {}
+
+Task<std::optional<plans::GuardedValues>> Guard::running_values(const std::vector<plans::ConfigFile>& on_disk) {
+  const auto stored = read_file(file_).and_then(json::parse_object).value_or(json::Object());
+  if (json::integer_at(stored, "version") != guard_version) co_return co_await values_of_joined_node(on_disk);
+  const auto& running = json::object_at(stored, "running");
+  if (running.empty()) co_return std::nullopt;
+  if (auto values = plans::guarded_values_from_json(running)) co_return std::move(*values);
+  co_return co_await values_of_joined_node(on_disk);
+}
+
+Task<Status> Guard::record(const std::optional<plans::GuardedValues>& values) {
+  const auto content =
+      json::dump({{"version", guard_version}, {"running", values ? json::Value(to_json(*values)) : json::Value()}});
+  if (auto written = co_await offload([&] { return update_file(file_, content); }); !written) co_return fail(written);
+  co_return Status();
+}
+
+Task<plans::GuardDecision> Guard::check(const plans::Plan& plan, bool approved) {
+  // A restore's stop plan may carry no config, and must still clear the values.
+  if (!bears_on_a_runtime(plan)) co_return plans::guard_plan(std::nullopt, plan, {});
+  const auto on_disk = co_await offload(read_runtime_configs);
+  running_ = co_await running_values(on_disk);
+  co_return plans::guard_plan(running_, plan, on_disk, may_hold_ && !approved);
+}
+
+Task<Status> Guard::before_run(const plans::GuardDecision& decision, bool approved) {
+  if (decision.action == plans::GuardAction::pass_and_clear) co_return co_await record(std::nullopt);
+  if (!decision.next) co_return Status();
+  // What was read off the host is kept, because the plan is about to change the files that it was read from.
+  co_return co_await record(approved ? decision.next : running_);
+}
+
+Task<Status> Guard::plan_is_in_force(const plans::Plan& plan) {
+  const auto decision = co_await check(plan, false);
+  if (decision.action != plans::GuardAction::pass || !decision.next) co_return Status();
+  co_return co_await record(decision.next);
+}
+
+}  // namespace drover::agent

@@ -1,0 +1,35 @@
+// The guards on this host: what the node has been running with, kept on disk, set against each plan.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/files.hpp"
+#include "base/task.hpp"
+#include "plans/rke2/guards.hpp"
+
+namespace drover::agent {
+
+class Guard {
+ public:
+  // With `may_hold` false, what would hold a plan only warns.
+  Guard(const Path& state_dir, bool may_hold);
+
+  // Changes nothing.
+  Task<plans::GuardDecision> check(const plans::Plan& plan, bool approved);
+
+  // Just before a plan runs under `decision`.
+  Task<Status> before_run(const plans::GuardDecision& decision, bool approved);
+  // Once the plan's probes pass, the node runs with its values.
+  Task<Status> plan_is_in_force(const plans::Plan& plan);
+
+ private:
+  Task<std::optional<plans::GuardedValues>> running_values(const std::vector<plans::ConfigFile>& on_disk);
+  Task<Status> record(const std::optional<plans::GuardedValues>& values);
+
+  Path file_;
+  bool may_hold_;
+  std::optional<plans::GuardedValues> running_;  // as the last check found it
+};
+
+}  // namespace drover::agent

@@ -1,0 +1,102 @@
+// The life of one slot's plan: wait for a delivery, ask for admission, run, retry, and then watch.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/admission.hpp"
+#include "agent/plan_watch.hpp"
+#include "apply/record_store.hpp"
+#include "source/source.hpp"
+
+namespace drover::agent {
+
+// In the order of how much each deserves to be shown, where several slots have a plan.
+enum class Phase { idle, passing, starting, waiting, held, failed, applying };
+
+struct RunnerView {
+  Phase phase = Phase::idle;
+  std::string detail;
+  std::string checksum;
+  std::shared_ptr<const plans::Plan> plan;
+  std::vector<model::ProbeChange> probes;
+  std::vector<model::Finding> findings;
+  bool operator==(const RunnerView&) const = default;
+};
+
+// The node's stage, as far as a runner can tell: it knows nothing of the Node, so "passing" gives "ready".
+const char* stage_of(Phase phase);
+
+class PlanRunner {
+ public:
+  struct Listener {
+    apply::Emit emit;
+    std::function<void(const plans::PlanStatus&)> report;
+    std::function<void()> view_changed;
+  };
+
+  PlanRunner(const std::string& slot, const Setup& setup, Admission& admission, Listener listener);
+
+  // Takes up the plan that was last run, until its source speaks: its probes go on, and nothing of it runs.
+  void resume();
+  void deliver(source::Delivery delivery);
+  void withdraw();
+  // A plan that restores etcd runs again only with `force`.
+  Status retry(bool force);
+  Status approve();
+
+  // Ends after stop(), once what runs has finished. It must not be cancelled.
+  Task<> run();
+  void stop();
+
+  const RunnerView& view() const { return view_; }
+
+ private:
+  struct Current {
+    source::Delivery delivery;
+    bool confirmed = true;  // false for a plan that was only resumed
+  };
+
+  void disturb();
+  Task<> until_disturbed();
+  Task<> serve(const Current& current);
+  Task<> try_to_run(const source::Delivery& delivery, const plans::Plan& plan);
+  Task<Status> record_start(const source::Delivery& delivery, const Ticket& ticket);
+  Task<> run_admitted(const source::Delivery& delivery, const plans::Plan& plan, const Ticket& ticket);
+  Task<> finish_run(const source::Delivery& delivery, std::optional<model::Finding> failure);
+  Task<> show_failure(const Current& current, apply::Decision decision);
+  Task<> watch(const Current& current, const plans::Plan& plan);
+  Task<> watch_until_disturbed(PlanWatch& watch);
+  void show_watch(const PlanWatch& watch, bool confirmed);
+
+  void refuse(const source::Delivery& delivery, Phase phase, std::vector<model::Finding> findings);
+  void show(Phase phase, std::string detail, std::vector<model::Finding> findings);
+  void report(plans::PlanStatus status);
+  Task<Status> save_record();
+  apply::Run run_for(const plans::Plan& plan) const;
+
+  const Setup& setup_;
+  Admission& admission_;
+  Listener listener_;
+  apply::RecordStore store_;
+  apply::Record record_;
+  apply::Record saved_;
+  TaskMutex saving_;
+  std::vector<model::Finding> warnings_;  // about the current plan, until its probes pass
+
+  std::optional<Current> current_;
+  bool approved_ = false;
+  bool retry_asked_ = false;
+  bool disturbed_ = false;
+  bool stopping_ = false;
+  Signal woken_;
+
+  RunnerView view_;
+  RunnerView shown_;
+  std::optional<plans::PlanStatus> reported_;
+};
+
+}  // namespace drover::agent

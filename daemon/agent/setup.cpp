@@ -1,0 +1,77 @@
+#include "agent/setup.hpp"
+
+#include <algorithm>
+
+#include "apply/record_store.hpp"
+#include "base/yaml.hpp"
+#include "host/process.hpp"
+#include "plans/rke2/config.hpp"
+#include "progress/stored.hpp"
+
+namespace drover::agent {
+namespace {
+
+constexpr int owner_version = 1;
+
+apply::Workplace workplace_for(const enroll::Paths& paths, const enroll::StockConfig& stock) {
+  return {
+      .paths = paths,
+      .work_directory = stock.work_directory.empty() ? paths.state_dir / "work" : stock.work_directory,
+      .preserve_work = stock.preserve_work_directory,
+      .images = {stock.images_directory,
+                 {stock.agent_registries_file, "/etc/rancher/rke2/registries.yaml", "/etc/rancher/k3s/registries.yaml"},
+                 paths.state_dir / "images",
+                 net::ProxySettings::from_environment()},
+  };
+}
+
+}  // namespace
+
+Result<Setup> load_setup() {
+  const auto paths = enroll::Paths::from_environment();
+  const auto settings = enroll::load_settings(paths);
+  if (!settings) return fail(settings);
+  Setup setup{settings->value_or(enroll::Settings())};
+  auto& kind = setup.settings.server_kind;
+  const auto stock_path = enroll::stock_config_path();
+  if (kind == enroll::ServerKind::rancher || (kind == enroll::ServerKind::none && path_exists(stock_path))) {
+    auto stock = enroll::load_stock_config(stock_path);
+    if (!stock) return fail(stock);
+    kind = stock->remote_enabled ? enroll::ServerKind::rancher : enroll::ServerKind::none;
+    setup.stock = std::move(*stock);
+  }
+  if (setup.settings.node.hostname.empty()) setup.settings.node.hostname = host::hostname();
+  if (const auto level = host::variable("CATTLE_LOGLEVEL"); !level.empty()) setup.settings.log_level = level;
+  setup.workplace = workplace_for(paths, setup.stock.value_or(enroll::StockConfig()));
+  return setup;
+}
+
+Status claim_state(const Setup& setup) {
+  const auto& state_dir = setup.paths().state_dir;
+  const auto& id = setup.settings.machine_id;
+  if (auto made = make_directories(state_dir, 0700); !made) return made;
+  const auto file = state_dir / "owner.json";
+  const auto owner =
+      json::string_at(read_file(file).and_then(json::parse_object).value_or(json::Object()), "machine_id");
+  if (id.empty() || owner == id) return {};
+  if (!owner.empty()) {
+    for (const auto& folder : {apply::records_folder(state_dir), progress::spool_folder(state_dir)}) {
+      if (auto removed = remove_path(folder); !removed) return removed;
+    }
+  }
+  return write_file(file, json::dump({{"version", owner_version}, {"machine_id", id}}));
+}
+
+plans::Plan with_local_config(plans::Plan plan, const enroll::Settings& settings) {
+  for (const char* runtime : {"rke2", "k3s"}) {
+    const auto configures = [&](const plans::File& file) { return plans::is_config_path(file.path, runtime); };
+    if (std::ranges::none_of(plan.files, configures)) continue;
+    plans::File local{.path = plans::config_directory(runtime) + "/60-drover-local.yaml",
+                      .content = yaml::dump(json::Object{{"kubelet-arg+", json::from_strings(settings.kubelet_args)}}),
+                      .remove = settings.kubelet_args.empty()};
+    if (!local.remove || path_exists(local.path)) plan.files.push_back(std::move(local));
+  }
+  return plan;
+}
+
+}  // namespace drover::agent

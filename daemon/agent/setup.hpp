@@ -1,0 +1,30 @@
+// What the agent is configured to do on this host, from drover's settings and the stock agent's config.
+#pragma once
+
+#include <optional>
+
+#include "apply/run.hpp"
+#include "enroll/settings.hpp"
+#include "enroll/stock_config.hpp"
+#include "plans/format/plan.hpp"
+
+namespace drover::agent {
+
+struct Setup {
+  enroll::Settings settings;
+  std::optional<enroll::StockConfig> stock;  // never under a hub
+  apply::Workplace workplace;
+
+  const enroll::Paths& paths() const { return workplace.paths; }
+};
+
+// A host that has neither file gets the defaults, with no server.
+Result<Setup> load_setup();
+
+// Makes the state directory. State that belongs to another machine id is removed, since this host has joined anew.
+Status claim_state(const Setup& setup);
+
+// The plan, with the file for this host's own --kubelet-arg where the plan configures a runtime.
+plans::Plan with_local_config(plans::Plan plan, const enroll::Settings& settings);
+
+}  // namespace drover::agent
