@@ -13,7 +13,8 @@ namespace {
 constexpr std::size_t shortest_secret = 6;
 
 constexpr std::string_view secret_name =
-    R"((?:token|password|passwd|secret|secret[-_]?key|access[-_]?key|key[-_]data|private[-_]?key|credential|\bauth))";
+    R"((?:token|password|passwd|passphrase|secret|(?:secret|access|private|api|join)[-_]?key|key[-_]data|)"
+    R"(credential|\bauth))";
 
 // Group 1 is kept, group 2 is the secret.
 struct SecretPattern {
@@ -35,7 +36,7 @@ const std::array<SecretPattern, 4>& assignments() {
   static const std::string name(secret_name);
   static const std::array<SecretPattern, 4> patterns{
       SecretPattern("(" + name + R"(\\?"\s*:\s*\\?")((?:[^"\\]|\\[^"])+))"),
-      SecretPattern(R"((?m)(^[ \t-]*[\w.-]*)" + name + R"(:[ \t]+["']?)([^\s"'|>{\[][^\r\n"']*))"),
+      SecretPattern(R"((?m)(^[ \t#-]*[\w.-]*)" + name + R"(:[ \t]+["']?)([^\s"'|>{\[][^\r\n"']*))"),
       SecretPattern("(" + name + R"(=\\?["'])([^\r\n"'\\]+))"),
       SecretPattern("(" + name + R"(=|--[\w-]*)" + name + R"( +["']?)([^\s"'\\&\[-][^\s"'\\&]*))"),
   };
@@ -56,7 +57,7 @@ const std::array<SecretPattern, 5>& shapes() {
 // Most lines hold none of these, and then no pattern has to be compiled or run.
 bool may_hold_secret(std::string_view value) {
   const auto lowered = text::lower(value);
-  constexpr std::array hints{"token", "passw", "secret", "key", "credential", "auth", "k10", "@", "eyj"};
+  constexpr std::array hints{"token", "pass", "secret", "key", "credential", "auth", "k10", "@", "eyj"};
   return std::ranges::any_of(hints, [&](const char* hint) { return text::contains(lowered, hint); });
 }
 
@@ -74,6 +75,9 @@ void Redactor::add(std::string_view secret) {
 
 void Redactor::learn_from(std::string_view config) {
   if (!may_hold_secret(config)) return;
+  static const SecretPattern in_url(R"(://[^\s/:@]*:([^\s/]+)@)");
+  re2::StringPiece unread(config.data(), config.size());
+  for (std::string password; RE2::FindAndConsume(&unread, in_url.expression, &password);) add(password);
   for (const auto& pattern : assignments()) {
     re2::StringPiece rest(config.data(), config.size());
     for (std::string value; RE2::FindAndConsume(&rest, pattern.expression, static_cast<void*>(nullptr), &value);) {

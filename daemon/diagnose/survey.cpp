@@ -1,22 +1,10 @@
 #include "diagnose/survey.hpp"
 
-#include <algorithm>
-
-#include "base/text.hpp"
 #include "diagnose/rules/rules.hpp"
+#include "plans/rke2/plan_config.hpp"
 
 namespace drover::diagnose {
 namespace {
-
-std::optional<Intent> installed_by(const plans::Instruction& instruction) {
-  for (const std::string name : {"rke2", "k3s"}) {
-    if (!text::contains(instruction.image, "system-agent-installer-" + name)) continue;
-    const auto as_agent = "INSTALL_" + text::upper(name) + "_EXEC=agent";
-    return Intent{name, std::ranges::count(instruction.env, as_agent) == 0,
-                  instruction.image.substr(instruction.image.rfind(':') + 1)};
-  }
-  return std::nullopt;
-}
 
 Task<> ask_around(Look& look) {
   const auto& facts = look.facts;
@@ -39,16 +27,9 @@ Task<> ask_around(Look& look) {
 }  // namespace
 
 std::optional<Intent> intent_of(const plans::Plan& plan) {
-  std::optional<Intent> intent;
-  if (plan.runtime) intent = Intent{plan.runtime->name, plan.runtime->type == "server", plan.runtime->version};
-  for (const auto& instruction : plan.instructions) {
-    if (!intent) intent = installed_by(instruction);
-  }
-  for (const auto& file : plan.files) {
-    if (intent && !file.remove && plans::is_config_path(file.path, intent->name))
-      intent->files.push_back({file.path, file.content});
-  }
-  return intent;
+  const auto runtime = plans::runtime_of(plan);
+  if (!runtime || runtime->type.empty()) return std::nullopt;
+  return Intent{runtime->name, runtime->type == "server", runtime->version, plans::config_files_after(plan, runtime->name, {})};
 }
 
 Intent intent_of(const model::Roles& roles, const std::string& runtime) {

@@ -110,6 +110,7 @@ void read_config(Look& look, const Intent& intent) {
   for (const auto& [key, setting] : config.settings) {
     for (const auto& value : setting.values) {
       if (names_a_secret(key)) look.redactor.add(value.text);
+      look.redactor.learn_from(value.text);
       runtime.config.push_back(
           {key, names_a_secret(key) ? std::string(redacted) : value.text, value.origin.file, value.origin.line});
     }
@@ -153,6 +154,7 @@ std::map<std::string, std::string> unit_environment(Look& look, const std::strin
     if (value.size() >= 2 && (value[0] == '"' || value[0] == '\'') && value.back() == value[0])
       value = value.substr(1, value.size() - 2);
     if (names_a_secret(assignment.substr(0, equals))) look.redactor.add(value);
+    if (text::contains(value, "://")) look.redactor.learn_from(value);
     variables[assignment.substr(0, equals)] = std::move(value);
   }
   return variables;

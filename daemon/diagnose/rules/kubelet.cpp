@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "diagnose/rules/rules.hpp"
+#include "plans/rke2/kubelet_args.hpp"
 
 namespace drover::diagnose {
 namespace {
@@ -20,11 +21,8 @@ std::vector<Argument> arguments_of(const Runtime& runtime) {
   std::vector<Argument> arguments;
   for (const auto& item : runtime.kubelet.file_settings) arguments.push_back({item.key, item.value, item});
   for (const auto& item : runtime.items("kubelet-arg")) {
-    const auto word = item.value.substr(std::min(item.value.find_first_not_of('-'), item.value.size()));
-    const auto equals = word.find('=');
-    auto name = word.substr(0, equals);
-    if (name.ends_with('+') || name.ends_with('-')) name.pop_back();
-    arguments.push_back({name, equals == std::string::npos ? "" : word.substr(equals + 1), item});
+    auto parsed = plans::parse_kubelet_arg(item.value);
+    arguments.push_back({std::move(parsed.name), std::move(parsed.value), item});
   }
   return arguments;
 }
@@ -112,7 +110,9 @@ void check_applied(const Facts& facts, const std::vector<Argument>& arguments, F
     if (argument.origin.key != "kubelet-arg" || argument.name == "config" || argument.name == "config-dir") continue;
     const auto flag = "--" + argument.name;
     const auto matches = [&](const std::string& word) {
-      return (word == flag || word.starts_with(flag + "=")) && text::contains(word.substr(flag.size()), argument.value);
+      if (word == flag) return argument.value.empty() || argument.value == "true";
+      // The runtime may join it with a value of its own.
+      return word.starts_with(flag + "=") && text::contains("," + word.substr(flag.size() + 1) + ",", "," + argument.value + ",");
     };
     if (std::ranges::none_of(running, matches)) evidence.push_back(evidence_of(argument.origin));
   }
@@ -120,6 +120,22 @@ void check_applied(const Facts& facts, const std::vector<Argument>& arguments, F
   add(found, "kubelet.args-not-applied", "The running kubelet lacks arguments that the config has.",
       std::move(evidence), "They take effect at a restart. Run: systemctl restart --no-block " + runtime.unit)
       .severity = model::Severity::warning;
+}
+
+// For when the kubelet's log is not at hand. Its own word counts for more than drover's table of its flags.
+void check_flags(const Facts& facts, Findings& found) {
+  const auto& runtime = facts.runtime;
+  const bool is_down = runtime.state ? is_healthy(facts, "kubelet") == false && !just_started(facts) : !facts.before_install;
+  if (!is_down || facts.logs.last_error(component::kubelet) != nullptr) return;
+  const plans::KubernetesVersion version{.major = 1, .minor = minor_version(runtime)};
+  for (const auto& item : runtime.items("kubelet-arg")) {
+    for (const auto& problem : plans::check_kubelet_args({plans::parse_kubelet_arg(item.value)}, version)) {
+      if (!problem.fatal || (problem.code != "kubelet.bad-flag" && problem.code != "kubelet.bad-value")) continue;
+      add(found, problem.code, "The kubelet refuses an argument: " + problem.message + ".", {evidence_of(item)},
+          "Correct or remove it " + how_to_change(facts, item))
+          .confidence = model::Confidence::likely;
+    }
+  }
 }
 
 // Whether `words` has `name` as a whole flag, and not as the start of a longer one.
@@ -137,6 +153,7 @@ bool names_flag(std::string_view words, const std::string& name) {
 void check_kubelet(const Facts& facts, Findings& found) {
   if (facts.runtime.name.empty() || !facts.runtime.config_errors.empty()) return;
   const auto arguments = arguments_of(facts.runtime);
+  check_flags(facts, found);
   check_labels(facts, arguments, found);
   check_cpu_manager(facts, arguments, found);
   check_applied(facts, arguments, found);

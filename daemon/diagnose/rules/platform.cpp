@@ -10,17 +10,11 @@
 namespace drover::diagnose {
 namespace {
 
-// 35 for "v1.35.0+rke2r1", and 0 where the version is not known.
-std::int64_t minor_version(const std::string& version) {
-  const auto parts = text::split(version, '.');
-  return parts.size() < 3 ? 0 : text::parse_integer(parts[1]).value_or(0);
-}
-
 bool allows_cgroup_v1(const Runtime& runtime) {
   const auto allows = [](const Setting& item) {
     return item.value.ends_with("fail-cgroupv1=false") || (item.key == "fail-cgroupv1" && item.value == "false");
   };
-  return minor_version(runtime.version) < 35 || std::ranges::any_of(runtime.items("kubelet-arg"), allows) ||
+  return minor_version(runtime) < 35 || std::ranges::any_of(runtime.items("kubelet-arg"), allows) ||
          std::ranges::any_of(runtime.kubelet.file_settings, allows);
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+
 namespace drover::diagnose {
 
 model::Finding& add(Findings& found, std::string_view code, std::string summary, std::vector<model::Evidence> evidence,
@@ -29,6 +31,12 @@ void add_last_error(const Facts& facts, std::string_view component, model::Findi
 
 bool has_code(const Findings& findings, std::string_view code) {
   return std::ranges::find(findings, code, &model::Finding::code) != findings.end();
+}
+
+int minor_version(const Runtime& runtime) {
+  // Not only a release's own name: an image's tag and the data directory spell it otherwise.
+  const auto parts = text::split(runtime.version, '.');
+  return parts.size() < 3 ? 0 : static_cast<int>(text::parse_integer(parts[1]).value_or(0));
 }
 
 std::optional<bool> is_healthy(const Facts& facts, std::string_view component) {

@@ -38,6 +38,8 @@ model::Evidence evidence_of(const Setting& setting);
 void add_last_error(const Facts& facts, std::string_view component, model::Finding& finding);
 bool has_code(const Findings& findings, std::string_view code);
 
+// 35 for v1.35.0, and 0 where the version is not known.
+int minor_version(const Runtime& runtime);
 // From drover's probe of that name, or else from asking the component. Nothing where neither was done.
 std::optional<bool> is_healthy(const Facts& facts, std::string_view component);
 // The runtime has started and its components answer. What would stop a start is then only a warning.

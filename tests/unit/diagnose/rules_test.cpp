@@ -1,0 +1,401 @@
+// Each rule on facts where it fires, and on a look-alike where it must not.
+#include <algorithm>
+
+#include "diagnose/engine.hpp"
+#include "model/stage.hpp"
+#include "support/testing.hpp"
+
+namespace drover::diagnose {
+namespace {
+
+using testing::Has;
+
+constexpr TimePoint noon = TimePoint(1'800'000'000s);
+constexpr std::uint64_t gib = 1024 * limits::mib;
+constexpr const char* own_config = "/etc/rancher/rke2/config.yaml";
+
+// A server with every role and no agent, which has been well for an hour.
+Facts well_server() {
+  Facts facts{.now = noon};
+  facts.host = {.hostname = "one", .memory_bytes = 8 * gib, .available_memory_bytes = 4 * gib, .cgroup_version = 2};
+  facts.host.disks = {{"/var/lib/rancher/rke2", "/var", 100 * gib, 50 * gib, 9000, 5000, false, false, true, true}};
+  facts.host.cgroup_controllers = {"cpuset", "cpu", "memory", "pids"};
+  facts.host.routes = {{"0.0.0.0/0", "eth0", true}, {"192.0.2.0/24", "eth0"}};
+  facts.runtime = {.name = "rke2", .server = true, .version = "v1.34.3+rke2r1", .data_dir = "/var/lib/rancher/rke2", .unit = "rke2-server.service"};
+  facts.runtime.state = {.load_state = "loaded", .active_state = "active", .started = noon - 1h, .active_since = noon - 1h};
+  facts.runtime.health = {{"kubelet", "http://127.0.0.1:10248/healthz", true, true}, {"etcd", "http://127.0.0.1:2381/health", true, true}};
+  facts.runtime.kubelet.checkpoint_path = "/var/lib/kubelet/cpu_manager_state";
+  facts.node = {.name = "one", .exists = true, .created = noon - 1h, .provider_id = "rke2://one"};
+  facts.node.conditions = {{"Ready", "True", "kubelet is posting ready status", noon - 1h}};
+  return facts;
+}
+
+void stall(Facts& facts) {
+  facts.runtime.state->active_state = "activating";
+  facts.runtime.health[0].healthy = false;
+}
+
+void set(Facts& facts, const char* key, const char* value) {
+  facts.runtime.config.push_back({key, value, own_config, 3});
+}
+
+void under_drover(Facts& facts, const char* stage, Duration lasted) {
+  facts.agent.drover = true;
+  facts.agent.state = {.stage = stage, .since = noon - lasted, .probes = {{{"kubelet", true}, noon - lasted}}};
+  facts.agent.planned_probes = {"kubelet"};
+}
+
+void under_rancher(Facts& facts) {
+  facts.agent.rancher = true;
+  set(facts, "node-label", "rke.cattle.io/machine=abc");
+  facts.node.labels["rke.cattle.io/machine"] = "abc";
+}
+
+void join(Facts& facts, Connection supervisor) {
+  stall(facts);
+  facts.supervisor = std::move(supervisor);
+}
+
+void ask(Facts& facts, Connection server) {
+  server.url = "https://rancher.example.com";
+  facts.servers = {std::move(server)};
+}
+
+void not_ready(Facts& facts, const char* message, Duration lasted) {
+  facts.node.conditions = {{"Ready", "False", message, noon - lasted}};
+}
+
+struct RuleCase {
+  const char* code;
+  const char* says;
+  void (*fault)(Facts&);
+  void (*look_alike)(Facts&);  // applied after the fault
+};
+
+void check_cases(const std::vector<RuleCase>& cases) {
+  for (const auto& [code, says, fault, look_alike] : cases) {
+    const auto name = std::string(code) + ": " + says;
+    CAPTURE(name);
+    auto facts = well_server();
+    fault(facts);
+    const auto findings = judge(facts).findings;
+    const auto found = std::ranges::find(findings, code, &model::Finding::code);
+    CHECK(found != findings.end());
+    if (found == findings.end()) continue;
+    CHECK(describe(*found) == Has{says});
+    CHECK(model::find_in_catalogue(code) != nullptr);
+    // Only a stalled node's own probe may come before a warning.
+    if (found->blocking() || findings.front().code != "probe.failing") CHECK(findings.front().code == code);
+    CHECK(judge(testing::must(facts_from_json(to_json(facts)))).findings == findings);
+    look_alike(facts);
+    CHECK(std::ranges::count(judge(facts).findings, code, &model::Finding::code) == 0);
+  }
+}
+
+bool blocks(const Facts& facts) {
+  return std::ranges::any_of(judge(facts).findings, &model::Finding::blocking);
+}
+
+}  // namespace
+
+// clang-format off
+TEST_CASE("rules about the host") {
+  check_cases({
+      {"host.disk-full", "no room left", [](Facts& f) { f.host.disks[0].free_bytes = 4096; },
+       [](Facts& f) { f.host.disks[0].free_bytes = 6 * gib; }},
+      {"host.disk-full", "no inodes left", [](Facts& f) { f.host.disks[0].free_inodes = 0; },
+       [](Facts& f) { f.host.disks[0].total_inodes = 0; }},
+      {"host.disk-full", "DiskPressure", [](Facts& f) { f.node.conditions.push_back({"DiskPressure", "True"}); },
+       [](Facts& f) { f.node.conditions.back().status = "False"; }},
+      {"host.read-only", "remount,rw /var", [](Facts& f) { f.host.disks[0].read_only = true; },
+       [](Facts& f) { f.host.disks[0].read_only = false, f.host.disks[0].noexec = true; }},
+      {"host.noexec", "remount,exec /var", [](Facts& f) { f.host.disks[0].noexec = true; },
+       [](Facts& f) { f.host.disks[0].runs_programs = false; }},
+      {"host.out-of-memory", "oom-kill", [](Facts& f) { stall(f), f.runtime.state->result = "oom-kill"; },
+       [](Facts& f) { f.runtime.state->result = "signal"; }},
+      {"host.inotify-limit", "fs.inotify.max_user_watches=",
+       [](Facts& f) { stall(f), f.host.exhausted_inotify_limit = "max_user_watches"; },
+       [](Facts& f) { f.host.exhausted_inotify_limit = ""; }},
+      {"host.port-in-use", "disable --now etcd.service",
+       [](Facts& f) { stall(f), f.host.listeners = {{2379, "tcp", {7, "etcd", "/bin/etcd", "/etcd.service"}}}; },
+       [](Facts& f) { f.host.listeners[0].owner.cgroup = "/kubepods.slice/cri-containerd-1.scope"; }},
+      {"host.port-in-use", "kill 7", [](Facts& f) { stall(f), f.host.listeners = {{2379, "tcp", {7, "nc"}}}; },
+       [](Facts& f) { set(f, "disable-etcd", "true"); }},
+      {"host.clock-skew", "3 hours behind",
+       [](Facts& f) { ask(f, {.error_code = "tls.expired", .error = "not yet valid", .clock_ahead_seconds = -10800}); },
+       [](Facts& f) { f.servers[0].clock_ahead_seconds = -20; }},
+      {"host.clock-skew", "valid from",
+       [](Facts& f) { stall(f), f.runtime.certificates = {{"/a.crt", "a", noon + 24h, noon + 48h}}; },
+       [](Facts& f) { f.runtime.certificates[0].not_before = noon + 5s; }},
+      {"host.cgroups", "cgroup_enable=memory",
+       [](Facts& f) { stall(f), f.host.cgroup_controllers = {"cpu", "cpuset", "pids"}; },
+       [](Facts& f) { f.host.cgroup_version = 0; }},
+      {"host.cgroups", "cgroup v1",
+       [](Facts& f) { stall(f), f.host.cgroup_version = 1, f.runtime.version = "v1.35.0+rke2r1"; },
+       [](Facts& f) { set(f, "kubelet-arg", "fail-cgroupv1=false"); }},
+      {"host.kernel-module", "modprobe overlay", [](Facts& f) { stall(f), f.host.unloadable_modules["overlay"] = "gone"; },
+       [](Facts& f) { set(f, "snapshotter", "native"); }},
+      {"host.rke2-rpm", "rke2-common", [](Facts& f) { stall(f), f.host.rke2_rpm = f.agent.rancher = true; },
+       [](Facts& f) { f.agent.rancher = false; }},
+      {"host.cis-prerequisites", "useradd",
+       [](Facts& f) { stall(f), set(f, "profile", "cis"), f.host.has_etcd_account = false; },
+       [](Facts& f) { f.runtime.server = false; }},
+      {"host.cis-prerequisites", "sysctl -w kernel.panic=10",
+       [](Facts& f) { stall(f), set(f, "profile", "cis"), f.host.sysctls["kernel.panic"] = "0"; },
+       [](Facts& f) { set(f, "profile", "etcd"); }},
+      {"host.selinux", "rke2-selinux", [](Facts& f) { stall(f), set(f, "selinux", "true"), f.host.selinux_enforcing = true; },
+       [](Facts& f) { f.host.selinux_policy = true; }},
+      {"host.fapolicyd", "rules.d", [](Facts& f) { stall(f), f.host.fapolicyd_running = true; },
+       [](Facts& f) { f.host.fapolicyd_rule = true; }},
+  });
+}
+
+TEST_CASE("rules about the network and servers") {
+  check_cases({
+      {"net.no-default-route", "no default route", [](Facts& f) { stall(f), f.host.routes = {{{"192.0.2.0/24", "eth0"}}}; },
+       [](Facts& f) { f.host.routes->push_back({"::/0", "eth0", true}); }},
+      {"net.cidr-overlap", "10.42.7.0/24 dev eth1", [](Facts& f) { f.host.routes->push_back({"10.42.7.0/24", "eth1"}); },
+       [](Facts& f) { f.host.routes->back().device = "flannel.1"; }},
+      {"net.cidr-overlap", "service-cidr", [](Facts& f) { f.host.routes->push_back({"10.43.0.0/16", "eth1"}); },
+       [](Facts& f) { f.host.routes->back().destination = "10.0.0.0/8"; }},
+      {"net.firewall", "disable --now firewalld", [](Facts& f) { f.host.firewalls = {"firewalld"}; },
+       [](Facts& f) { f.runtime = {}; }},
+      {"net.nm-cloud-setup", "enabled", [](Facts& f) { stall(f), f.host.nm_cloud_setup = true; },
+       [](Facts& f) { f.runtime = {}; }},
+      {"net.dns", "no such host", [](Facts& f) { ask(f, {.error_code = "net.dns", .error = "no such host"}); },
+       [](Facts& f) { ask(f, {.status = 200, .body = "ok"}); }},
+      {"net.proxy-missing", "/etc/default/drover",
+       [](Facts& f) {
+         f.agent.unit = "drover.service";
+         ask(f, {.error_code = "net.timeout", .error = "timed out", .works_through_shell_proxy = true});
+       },
+       [](Facts& f) { f.servers[0].works_through_shell_proxy = false; }},
+      {"net.no-proxy-gap", "NO_PROXY",
+       [](Facts& f) { join(f, {.url = "https://two:9345", .proxy = "http://proxy", .error = "403"}); },
+       [](Facts& f) { f.supervisor->proxy = ""; }},
+      {"tls.ca-changed", "saved at join",
+       [](Facts& f) { ask(f, {.saved_ca = true, .error_code = "tls.untrusted", .error = "unknown issuer"}); },
+       [](Facts& f) { f.servers[0].saved_ca = false; }},
+      {"enroll.no-answer", "does not answer",
+       [](Facts& f) { ask(f, {.error_code = "net.timeout", .error = "silence", .connected = true}); },
+       [](Facts& f) { f.servers[0].connected = false; }},
+      {"enroll.server-not-ready", "503", [](Facts& f) { ask(f, {.status = 503}); }, [](Facts& f) { ask(f, {.status = 404}); }},
+      {"enroll.not-a-server", "<html>", [](Facts& f) { ask(f, {.status = 200, .body = "<html>"}); },
+       [](Facts& f) { f.servers[0].body = "ok"; }},
+      {"runtime.supervisor-unreachable", "refused", [](Facts& f) { join(f, {.url = "https://two:9345", .error = "refused"}); },
+       [](Facts& f) { f.runtime.state->started = noon - 5s; }},
+      {"runtime.wrong-port", "9345", [](Facts& f) { join(f, {.url = "https://two:6443", .status = 401}); },
+       [](Facts& f) { f.runtime.name = "k3s"; }},
+      {"runtime.token-mismatch", "another cluster",
+       [](Facts& f) { join(f, {.status = 200, .ca_hash = "aa"}), f.runtime.token_ca_hash = "bb"; },
+       [](Facts& f) { f.supervisor->ca_hash = ""; }},
+  });
+}
+
+TEST_CASE("rules about the agent") {
+  check_cases({
+      {"enroll.legacy-agent-running", "process 9", [](Facts& f) { f = {.agent = {.legacy_agents = {{9, "agent"}}}}; },
+       [](Facts& f) { std::swap(f.agent.legacy_agents, f.agent.stock_agents); }},
+      {"enroll.second-agent", "process 9", [](Facts& f) { f.agent = {.drover = true, .stock_agents = {{9, "rancher"}}}; },
+       [](Facts& f) { f.agent.drover = false; }},
+      {"enroll.agent-stopped", "failed",
+       [](Facts& f) { f.agent.unit_state = {.load_state = "loaded", .active_state = "failed"}; },
+       [](Facts& f) { f.agent.unit_state->job_pending = true; }},
+      {"enroll.connection-file-corrupt", "it is empty", [](Facts& f) { f.agent.corrupt_connection_file = {"/c", "it is empty"}; },
+       [](Facts& f) { f.agent.corrupt_connection_file.reset(); }},
+      {"enroll.cloned-id", "template", [](Facts& f) { f = {.agent = {.id_older_than_host = true}}; },
+       [](Facts& f) { f.runtime = well_server().runtime; }},
+      {"enroll.credential-revoked", "401", [](Facts& f) { f.agent.secret = {.status = 401}; },
+       [](Facts& f) { f.agent.secret->status = 502; }},
+      {"cluster.role-missing", "no worker node", [](Facts& f) { f.agent.secret = {.status = 200, .roles = {true, true}}; },
+       [](Facts& f) { f.agent.secret->init_node = true; }},
+      {"cluster.waiting-turn", "no role is missing",
+       [](Facts& f) { f.agent.secret = {.status = 200, .roles = {true, true, true}}; },
+       [](Facts& f) { f.agent.secret->has_plan = true; }},
+      {"plan.invalid", "files[2]", [](Facts& f) { f.agent.secret = {.status = 200, .has_plan = true, .plan_error = "files[2]"}; },
+       [](Facts& f) { f.agent.secret->plan_error = ""; }},
+      {"plan.retries-exhausted", "max-failures 3",
+       [](Facts& f) { f.agent.secret = {.status = 200, .has_plan = true, .failures = 3, .max_failures = 3}; },
+       [](Facts& f) { f.agent.secret->max_failures = -1; }},
+      {"plan.restart-pending", "rm /i/restart-pending", [](Facts& f) { f.agent.restart_pending_file = "/i/restart-pending"; },
+       [](Facts& f) { f.agent.restart_pending_file = ""; }},
+      {"probe.failing", "probe.failing/kubelet",
+       [](Facts& f) { under_drover(f, model::stage::starting, 6min), f.agent.state->probes[0].last.healthy = false; },
+       [](Facts& f) { f.agent.state->probes[0].since = noon - 1min; }},
+      {"probe.failing", "refused",
+       [](Facts& f) {
+         under_drover(f, model::stage::starting, 1s);
+         f.agent.was_ready = true, f.agent.state->probes[0].last = {"kubelet", false, "refused"};
+       },
+       [](Facts& f) { f.runtime.state->started = noon - 20s; }},
+      {"stage.overdue", "waiting-for-plan", [](Facts& f) { under_drover(f, model::stage::waiting_for_plan, 3min); },
+       [](Facts& f) { f.reported = {model::make_finding("cluster.waiting-turn", "It waits for two.")}; }},
+      {"stage.overdue", "has been starting", [](Facts& f) { f.runtime.state->active_state = "activating"; },
+       [](Facts& f) { f.runtime.state->started = noon - 3min; }},
+  });
+}
+
+TEST_CASE("rules about the runtime, etcd and the kubelet") {
+  check_cases({
+      {"runtime.bad-config", "line 3", [](Facts& f) { stall(f), f.runtime.config_errors = {{own_config, "line 3"}}; },
+       [](Facts& f) { f.runtime.config_errors.clear(); }},
+      {"runtime.bad-config", "exclude each other",
+       [](Facts& f) { stall(f), set(f, "node-external-ip", "192.0.2.1"), set(f, "cloud-provider-name", "external"); },
+       [](Facts& f) { f.runtime.name = "k3s"; }},
+      {"runtime.cert-expired", "Remove /t/kube-scheduler.crt",
+       [](Facts& f) { f.runtime.certificates = {{"/t/kube-scheduler.crt", "s", noon - 48h, noon - 1h}}; },
+       [](Facts& f) { f.runtime.certificates[0].not_after = noon + 1h; }},
+      {"runtime.cert-expired", "A restart renews", [](Facts& f) { f.runtime.certificates = {{"/a.crt", "a", {}, noon - 1h}}; },
+       [](Facts& f) { f.runtime.state->started = noon - 2s; }},
+      {"runtime.crash-loop", "three times",
+       [](Facts& f) { stall(f), f.runtime.state->restarts = 9, f.runtime.state->sub_state = "auto-restart"; },
+       [](Facts& f) { f.runtime.state->sub_state = "start"; }},
+      {"runtime.stopped", "enable --now", [](Facts& f) { f.runtime.state->active_state = "inactive"; },
+       [](Facts& f) { under_drover(f, model::stage::applying, 1min); }},
+      {"runtime.stale-data", "another token",
+       [](Facts& f) { stall(f), f.runtime.token_differs_from_data = f.runtime.has_etcd_data = true; },
+       [](Facts& f) { f.runtime.has_etcd_data = false; }},
+      {"image.airgap-missing", "only rke2-images-cilium",
+       [](Facts& f) {
+         stall(f), f.runtime.image_archives = {"rke2-images-cilium.linux-amd64.tar.zst"};
+         f.logs.matches = {{.code = "image.unreachable", .component = "runtime", .line = "get rancher/rke2-runtime", .count = 1}};
+       },
+       [](Facts& f) { f.runtime.image_archives.emplace_back("rke2-images-core.linux-amd64.tar.zst"); }},
+      {"etcd.no-space", "NOSPACE", [](Facts& f) { f.runtime.health[1] = {"etcd", "", false, true, "ALARM NOSPACE"}; },
+       [](Facts& f) { f.runtime.health[1].detail = "RAFT NO LEADER"; }},
+      {"etcd.no-quorum", "no leader", [](Facts& f) { f.runtime.etcd.has_leader = false; },
+       [](Facts& f) { f.runtime.state->started = noon - 30s; }},
+      {"etcd.learner-stuck", "learner", [](Facts& f) { f.runtime.etcd.learner = true; },
+       [](Facts& f) { f.runtime.state->started = noon - 30s; }},
+      {"etcd.slow-disk", "128 ms", [](Facts& f) { f.runtime.etcd = {.syncs = 1000, .slow_syncs = 300}; },
+       [](Facts& f) { f.runtime.etcd = {.syncs = 10, .slow_syncs = 3}; }},
+      {"kubelet.restricted-label", "config.yaml:3: node-label: node-role.kubernetes.io/worker=true",
+       [](Facts& f) { stall(f), set(f, "node-label", "node-role.kubernetes.io/worker=true"); },
+       [](Facts& f) { f.runtime.config[0].value = "node.kubernetes.io/role=worker"; }},
+      {"kubelet.cpu-reservation-missing", "cpu-manager-policy=static",
+       [](Facts& f) {
+         stall(f), set(f, "kubelet-arg", "cpu-manager-policy=static"), set(f, "kubelet-arg", "kube-reserved=memory=1Gi");
+       },
+       [](Facts& f) { f.runtime.kubelet.file_settings = {{"system-reserved", "cpu=100m"}}; }},
+      {"kubelet.cpu-checkpoint", "rm /var/lib/kubelet/cpu_manager_state",
+       [](Facts& f) {
+         stall(f), set(f, "kubelet-arg", "cpu-manager-policy=static"), set(f, "kubelet-arg", "reserved-cpus=0");
+         f.runtime.kubelet.checkpoint_policy = "none";
+       },
+       [](Facts& f) { set(f, "kubelet-arg", "--cpu-manager-policy=none"); }},
+      {"kubelet.bad-value", "max-pods=lots", [](Facts& f) { stall(f), set(f, "kubelet-arg", "max-pods=lots"); },
+       [](Facts& f) { f.runtime.health[0].healthy = true; }},
+      {"kubelet.bad-flag", "config.yaml:3: kubelet-arg: max=1",
+       [](Facts& f) {
+         stall(f), set(f, "kubelet-arg", "max=1"), set(f, "kubelet-arg", "max-pods=9");
+         f.logs.matches = {{.code = "kubelet.bad-flag", .component = "kubelet", .line = "unknown flag: --max", .count = 1}};
+       },
+       [](Facts& f) { f.runtime.health[0].healthy = true; }},
+      {"kubelet.args-not-applied", "max-pods=25",
+       [](Facts& f) { set(f, "kubelet-arg", "max-pods=25"), f.runtime.kubelet.arguments = {"kubelet", "--max-pods=250"}; },
+       [](Facts& f) { f.runtime.kubelet.arguments.emplace_back("--max-pods=25"); }},
+  });
+}
+
+TEST_CASE("rules about the Node") {
+  check_cases({
+      {"node.name-changed", "joined as one", [](Facts& f) { stall(f), f.host.hostname = "one-b"; },
+       [](Facts& f) { set(f, "node-name", "ONE"); }},
+      {"node.not-ready", "PLEG", [](Facts& f) { not_ready(f, "PLEG is not healthy", 10min); },
+       [](Facts& f) { not_ready(f, "PLEG is not healthy", 5s); }},
+      {"node.cni-not-ready", "network plugin", [](Facts& f) { not_ready(f, "NetworkReady=false", 10min); },
+       [](Facts& f) { f.node.conditions[0].message = "Kubelet stopped posting node status."; }},
+      {"node.labels-not-applied", "--overwrite tier=gold", [](Facts& f) { set(f, "node-label", "tier=gold"); },
+       [](Facts& f) { f.node.labels = {{"tier", "gold"}, {"more", "yes"}}; }},
+      {"node.machine-label-mismatch", "--overwrite rke.cattle.io/machine=abc",
+       [](Facts& f) { under_rancher(f), f.node.labels["rke.cattle.io/machine"] = "old"; },
+       [](Facts& f) { f.agent.rancher = false; }},
+      {"node.not-linked", "All is right on this host", under_rancher, [](Facts& f) { f.node.machine = "custom-1"; }},
+      {"node.cloud-uninitialized", "taint", [](Facts& f) { f.node.taints = {"node.cloudprovider.kubernetes.io/uninitialized"}; },
+       [](Facts& f) { f.node.created = noon - 3s; }},
+      {"node.provider-mismatch", "rke2://one", [](Facts& f) { set(f, "cloud-provider-name", "rancher-vsphere"); },
+       [](Facts& f) { f.node.provider_id = "vsphere://42"; }},
+      {"node.provider-mismatch", "it is gone",
+       [](Facts& f) { set(f, "cloud-provider-name", "rancher-vsphere"), f.node = {.name = "one", .exists = false}; },
+       [](Facts& f) { f.node.exists.reset(); }},
+      {"node.deleted", "404", [](Facts& f) { f.node = {.name = "one", .exists = false}; },
+       [](Facts& f) { set(f, "disable-apiserver", "true"); }},
+  });
+}
+// clang-format on
+
+TEST_CASE("a node that is well has no finding, whatever its logs once said") {
+  auto facts = well_server();
+  facts.logs.matches = {{.code = "runtime.token-mismatch", .component = component::runtime, .count = 9, .fatal = true}};
+  facts.logs.last_errors = {{.component = component::kubelet, .line = "command failed", .fatal = true}};
+  CHECK(judge(facts).findings.empty());
+  CHECK(judge(Facts()).findings.empty());
+}
+
+TEST_CASE("no state on the way of a healthy start blocks") {
+  auto facts = well_server();
+  under_rancher(facts);
+  under_drover(facts, model::stage::starting, 90s);
+  stall(facts);
+  facts.runtime.state->started = noon - 90s;
+  facts.agent.state->probes[0].last.healthy = false;
+  facts.node = {.name = "one", .exists = false};
+  CHECK_FALSE(blocks(facts));
+  CHECK(judge(facts).awaited == "Node one is not registered yet");
+
+  facts = well_server();
+  under_rancher(facts);
+  under_drover(facts, model::stage::linking, 90s);
+  not_ready(facts, "NetworkReady=false", 100s);
+  facts.node.taints = {"node.cloudprovider.kubernetes.io/uninitialized"};
+  CHECK_FALSE(blocks(facts));
+  CHECK(judge(facts).awaited == "Node one is not Ready yet");
+
+  facts.node.conditions[0].status = "True";
+  CHECK_FALSE(blocks(facts));
+  CHECK(judge(facts).awaited == "Node one is not linked to its Machine yet");
+  facts.node.machine = "custom-1";
+  CHECK(judge(facts).awaited.empty());
+}
+
+TEST_CASE("a node without an API server of its own is not waited on for a Node") {
+  auto facts = well_server();
+  under_drover(facts, model::stage::linking, 1s);
+  facts.node = {.name = "one"};
+  CHECK(judge(facts).awaited == Has{"no API server"});
+  set(facts, "disable-apiserver", "true");
+  CHECK(judge(facts).awaited.empty());
+}
+
+TEST_CASE("what would stop the next start is a warning while all runs") {
+  auto facts = well_server();
+  set(facts, "node-label", "node-role.kubernetes.io/worker=true");
+  facts.host.nm_cloud_setup = true;
+  CHECK(judge(facts).findings.size() == 3);
+  CHECK_FALSE(blocks(facts));
+}
+
+TEST_CASE("a symptom is listed under its cause, and reported findings among the rest") {
+  auto facts = well_server();
+  under_drover(facts, model::stage::failed, 1s);
+  facts.host.disks[0].free_bytes = 0;
+  facts.reported = {model::make_finding("plan.instruction-failed", "install: exit code 1")};
+  const auto findings = judge(facts).findings;
+  REQUIRE(findings.size() == 2);
+  CHECK(findings[1].caused_by == "host.disk-full//var");
+}
+
+TEST_CASE("only what is certain to fail is an obstacle, and it can be skipped") {
+  auto facts = well_server();
+  facts.before_install = true;
+  facts.runtime.state = {.load_state = "not-found"};
+  facts.host.firewalls = {"ufw"};
+  facts.host.disks[0].free_bytes = 100 * limits::mib;
+  const auto obstacles = obstacles_in(judge(facts));
+  REQUIRE(obstacles.size() == 1);
+  CHECK(obstacles[0].code == "host.disk-full");
+  facts.agent.skipped_checks = {"host.disk-full"};
+  CHECK(obstacles_in(judge(facts)).empty());
+}
+
+}  // namespace drover::diagnose
