@@ -29,7 +29,8 @@ Task<> ask_around(Look& look) {
 std::optional<Intent> intent_of(const plans::Plan& plan) {
   const auto runtime = plans::runtime_of(plan);
   if (!runtime || runtime->type.empty()) return std::nullopt;
-  return Intent{runtime->name, runtime->type == "server", runtime->version, plans::config_files_after(plan, runtime->name, {})};
+  return Intent{runtime->name, runtime->type == "server", runtime->version,
+                plans::config_files_after(plan, runtime->name, {})};
 }
 
 Intent intent_of(const model::Roles& roles, const std::string& runtime) {

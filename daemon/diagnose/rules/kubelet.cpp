@@ -112,7 +112,8 @@ void check_applied(const Facts& facts, const std::vector<Argument>& arguments, F
     const auto matches = [&](const std::string& word) {
       if (word == flag) return argument.value.empty() || argument.value == "true";
       // The runtime may join it with a value of its own.
-      return word.starts_with(flag + "=") && text::contains("," + word.substr(flag.size() + 1) + ",", "," + argument.value + ",");
+      return word.starts_with(flag + "=") &&
+             text::contains("," + word.substr(flag.size() + 1) + ",", "," + argument.value + ",");
     };
     if (std::ranges::none_of(running, matches)) evidence.push_back(evidence_of(argument.origin));
   }
@@ -125,7 +126,8 @@ void check_applied(const Facts& facts, const std::vector<Argument>& arguments, F
 // For when the kubelet's log is not at hand. Its own word counts for more than drover's table of its flags.
 void check_flags(const Facts& facts, Findings& found) {
   const auto& runtime = facts.runtime;
-  const bool is_down = runtime.state ? is_healthy(facts, "kubelet") == false && !just_started(facts) : !facts.before_install;
+  const bool is_down =
+      runtime.state ? is_healthy(facts, "kubelet") == false && !just_started(facts) : !facts.before_install;
   if (!is_down || facts.logs.last_error(component::kubelet) != nullptr) return;
   const plans::KubernetesVersion version{.major = 1, .minor = minor_version(runtime)};
   for (const auto& item : runtime.items("kubelet-arg")) {

@@ -32,7 +32,8 @@ TEST_CASE("a copied tree gives the kubelet's complaint, with the file and line t
   const auto report = report_of(facts_of(root));
   REQUIRE_FALSE(report.findings.empty());
   CHECK(report.findings[0].code == "kubelet.bad-flag");
-  CHECK(describe(report.findings[0]) == testing::Has{"/etc/rancher/rke2/config.yaml.d/70-more.yaml:2: kubelet-arg: mx=1"});
+  CHECK(describe(report.findings[0]) ==
+        testing::Has{"/etc/rancher/rke2/config.yaml.d/70-more.yaml:2: kubelet-arg: mx=1"});
 }
 
 TEST_CASE("links in a copied tree lead nowhere else") {
@@ -91,8 +92,9 @@ TEST_CASE("a bundle gives the same findings, and none of the planted secrets") {
   root.write("etc/rancher/rke2/registries.yaml", "configs: {r: {auth: {username: u, password: planted-registry}}}\n");
   root.write("etc/rancher/node/password", "planted-node\n");
   root.write("etc/default/rke2-agent", "HTTPS_PROXY=http://user:planted-proxy@proxy:3128\n");
-  root.write(kubelet_log, "saw planted-token planted-s3 planted-db planted-aws planted-registry planted-node planted-proxy\n" +
-                              std::string(unknown_flag_line));
+  root.write(kubelet_log,
+             "saw planted-token planted-s3 planted-db planted-aws planted-registry planted-node planted-proxy\n" +
+                 std::string(unknown_flag_line));
   Facts facts;
   Look look(facts, root.path());
   LogFeed feed;

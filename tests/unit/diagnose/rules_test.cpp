@@ -21,9 +21,15 @@ Facts well_server() {
   facts.host.disks = {{"/var/lib/rancher/rke2", "/var", 100 * gib, 50 * gib, 9000, 5000, false, false, true, true}};
   facts.host.cgroup_controllers = {"cpuset", "cpu", "memory", "pids"};
   facts.host.routes = {{"0.0.0.0/0", "eth0", true}, {"192.0.2.0/24", "eth0"}};
-  facts.runtime = {.name = "rke2", .server = true, .version = "v1.34.3+rke2r1", .data_dir = "/var/lib/rancher/rke2", .unit = "rke2-server.service"};
-  facts.runtime.state = {.load_state = "loaded", .active_state = "active", .started = noon - 1h, .active_since = noon - 1h};
-  facts.runtime.health = {{"kubelet", "http://127.0.0.1:10248/healthz", true, true}, {"etcd", "http://127.0.0.1:2381/health", true, true}};
+  facts.runtime = {.name = "rke2",
+                   .server = true,
+                   .version = "v1.34.3+rke2r1",
+                   .data_dir = "/var/lib/rancher/rke2",
+                   .unit = "rke2-server.service"};
+  facts.runtime.state = {
+      .load_state = "loaded", .active_state = "active", .started = noon - 1h, .active_since = noon - 1h};
+  facts.runtime.health = {{"kubelet", "http://127.0.0.1:10248/healthz", true, true},
+                          {"etcd", "http://127.0.0.1:2381/health", true, true}};
   facts.runtime.kubelet.checkpoint_path = "/var/lib/kubelet/cpu_manager_state";
   facts.node = {.name = "one", .exists = true, .created = noon - 1h, .provider_id = "rke2://one"};
   facts.node.conditions = {{"Ready", "True", "kubelet is posting ready status", noon - 1h}};
