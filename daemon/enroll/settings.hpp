@@ -37,8 +37,12 @@ struct Settings {
   std::vector<std::string> skipped_checks;  // finding codes
   bool guards_hold = true;                  // "guards: warn" turns it off
   std::string log_level = "info";
+  std::string host_id;  // a hash of /etc/machine-id at the join, which tells a clone from its original
   bool operator==(const Settings&) const = default;
 };
+
+// Each as "name=value" or "name", without leading dashes.
+Result<std::vector<std::string>> parse_kubelet_args(const std::vector<std::string>& items);
 
 // Nothing where the file does not exist.
 Result<std::optional<Settings>> load_settings(const Paths& paths);
@@ -48,8 +52,9 @@ Status save_settings(const Paths& paths, const Settings& settings);
 struct HubCredential {
   net::Url server;
   net::Url stream;
-  std::string ca_pem;  // empty: the system's roots
-  Secret credential;   // sent as "Authorization: Bearer"
+  std::string ca_pem;      // empty: the system's roots
+  Secret credential;       // sent as "Authorization: Bearer"
+  std::string machine_id;  // loading fails where the settings have another
   bool operator==(const HubCredential&) const = default;
 };
 

@@ -19,8 +19,11 @@ struct StockConfig {
   bool operator==(const StockConfig&) const = default;
 };
 
-// CATTLE_AGENT_CONFIG, or /etc/rancher/agent/config.yaml.
+// CATTLE_AGENT_CONFIG, or config.yaml in CATTLE_AGENT_CONFIG_DIR or /etc/rancher/agent.
 Path stock_config_path();
+
+// A file that must be the caller's own, with mode 0600.
+Result<std::string> read_private_file(const Path& path);
 
 // JSON or YAML. The file must be the caller's own, with mode 0600.
 Result<StockConfig> load_stock_config(const Path& path);

@@ -1,0 +1,5 @@
+sources = files(
+  'fields.cpp',
+  'settings.cpp',
+  'stock_config.cpp',
+)

@@ -1,0 +1,4 @@
+// Beast's non-template code, compiled once.
+#include <utility>
+
+#include <boost/beast/src.hpp>

@@ -1,0 +1,179 @@
+#include "net/local_socket.hpp"
+
+#include <array>
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <fmt/format.h>
+
+#include "model/messages.hpp"
+#include "net/tcp.hpp"
+
+namespace drover::net {
+namespace {
+
+constexpr std::size_t most_local_clients = 128;
+constexpr std::size_t line_bytes = 256 * limits::mib;  // a hub's answer may describe every node
+constexpr Duration call_limit = 30s;                   // for a client to say what it wants
+
+// `attach` is bind or connect.
+Result<Fd> unix_socket(const Path& path, int (*attach)(int, const sockaddr*, socklen_t), std::string_view doing) {
+  const auto what = fmt::format("{} {}", doing, path.string());
+  sockaddr_un address{.sun_family = AF_UNIX};
+  auto name = path.string();
+  Fd folder;
+  // An address holds 107 bytes, and a path may be longer.
+  if (name.size() >= sizeof address.sun_path) {
+    folder = Fd(open(path.parent_path().c_str(), O_PATH | O_CLOEXEC));
+    if (!folder) return os_failure(errno, what);
+    name = fmt::format("/proc/self/fd/{}/{}", folder.get(), path.filename().string());
+  }
+  name.copy(address.sun_path, sizeof address.sun_path - 1);
+  Fd descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  // The file that bind makes takes its mode from the socket.
+  if (!descriptor || fchmod(descriptor.get(), 0600) != 0 ||
+      attach(descriptor.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
+    return os_failure(errno, what);
+  }
+  return descriptor;
+}
+
+// Lines of JSON on a connection.
+class JsonLines {
+ public:
+  explicit JsonLines(Connection connection) : connection_(std::move(connection)) {}
+
+  Task<Status> send(json::Object line) { co_return co_await connection_.write(json::dump(line) + "\n", no_limit); }
+
+  Task<Result<json::Object>> receive(Duration silence) {
+    std::array<char, 16 * limits::kib> piece{};
+    auto end = pending_.find('\n');
+    while (end == std::string::npos) {
+      if (pending_.size() > line_bytes) co_return fail(connection_.peer() + " sent a line that is too long");
+      const auto count = co_await connection_.read(piece, silence);
+      if (!count) co_return fail(count);
+      if (*count == 0) co_return fail(Error{.message = connection_.peer() + " hung up", .retryable = true});
+      pending_.append(piece.data(), *count);
+      end = pending_.find('\n', pending_.size() - *count);
+    }
+    auto line = json::parse_object(std::string_view(pending_).substr(0, end));
+    pending_.erase(0, end + 1);
+    co_return line;
+  }
+
+  Task<> until_hung_up() {
+    std::array<char, 64> ignored{};
+    while ((co_await connection_.read(ignored, no_limit)).value_or(0) > 0) {
+    }
+  }
+
+ private:
+  Connection connection_;
+  std::string pending_;
+};
+
+json::Object last_line(Result<json::Object> answer) {
+  if (answer) return {{"result", std::move(*answer)}};
+  return {{"error", model::to_json(answer.error())},
+          {"bad_input", answer.error().bad_input},
+          {"retryable", answer.error().retryable}};
+}
+
+Task<> answer_call(JsonLines& lines, const json::Object& asked, const LocalServer::Handler& handler) {
+  const LocalCall call{
+      .method = json::string_at(asked, "method"),
+      .params = json::object_at(asked, "params"),
+      .send = [&lines](json::Object result) { return lines.send({{"result", std::move(result)}, {"more", true}}); }};
+  std::ignore = co_await lines.send(last_line(co_await handler(call)));
+}
+
+Task<> serve_local_client(Connection connection, const LocalServer::Handler& handler) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (getsockopt(connection.descriptor(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) co_return;
+  if (peer.uid != 0 && peer.uid != geteuid()) co_return;
+  JsonLines lines(std::move(connection));
+  const auto asked = co_await lines.receive(call_limit);
+  if (asked) {
+    co_await race(answer_call(lines, *asked, handler), lines.until_hung_up());
+  } else {
+    std::ignore = co_await lines.send(last_line(asked));
+  }
+}
+
+Task<> accept_local_clients(Fd socket, TaskGroup& clients, const LocalServer::Handler& handler) {
+  Connection listening(co_await boost::asio::this_coro::executor, std::move(socket), "clients");
+  for (;;) {
+    auto client = co_await accept_client(listening);
+    if (clients.size() < most_local_clients) clients.spawn(serve_local_client(std::move(client), handler));
+  }
+}
+
+}  // namespace
+
+struct LocalServer::Impl {
+  Impl(Path bound, Fd listening) : path(std::move(bound)), socket(std::move(listening)) {}
+  ~Impl() { unlink(path.c_str()); }
+
+  Path path;
+  Fd socket;
+};
+
+LocalServer::LocalServer(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+LocalServer::LocalServer(LocalServer&&) noexcept = default;
+LocalServer::~LocalServer() = default;
+
+Result<LocalServer> LocalServer::listen(const Path& path) {
+  if (const auto made = make_directories(path.parent_path(), 0700); !made) return fail(made);
+  if (const auto other = unix_socket(path, connect, "connecting to");
+      !other && other.error().os_error == ECONNREFUSED) {
+    unlink(path.c_str());
+  }
+  auto bound = unix_socket(path, bind, "listening on");
+  if (!bound) return fail(bound);
+  if (::listen(bound->get(), SOMAXCONN) != 0) return os_failure(errno, "listening on " + path.string());
+  return LocalServer(std::make_unique<Impl>(path, std::move(*bound)));
+}
+
+Task<> LocalServer::serve(Handler handler) {
+  TaskGroup clients;
+  co_await race(clients.run(), accept_local_clients(std::move(impl_->socket), clients, handler));
+}
+
+Task<Result<json::Object>> call_local(const Path& path, const std::string& method, const json::Object& params) {
+  json::Object last;
+  const auto ended = co_await follow_local(path, method, params, [&](const json::Object& result) {
+    last = result;
+    return true;
+  });
+  if (!ended) co_return fail(ended);
+  co_return last;
+}
+
+Task<Status> follow_local(const Path& path, const std::string& method, const json::Object& params,
+                          const std::function<bool(const json::Object&)>& on_result) {
+  auto connected = unix_socket(path, connect, "connecting to");
+  if (!connected) co_return fail(connected);
+  JsonLines lines(
+      Connection(co_await boost::asio::this_coro::executor, std::move(*connected), "the service at " + path.string()));
+  if (auto sent = co_await lines.send({{"method", method}, {"params", params}}); !sent) co_return sent;
+  for (;;) {
+    const auto line = co_await lines.receive(no_limit);
+    if (!line) co_return fail(line);
+    if (line->contains("error")) {
+      auto error = model::error_from_json(json::object_at(*line, "error"));
+      error.bad_input = json::bool_at(*line, "bad_input");
+      error.retryable = json::bool_at(*line, "retryable");
+      co_return fail(error);
+    }
+    const auto& result = json::object_at(*line, "result");
+    const bool more = json::bool_at(*line, "more");
+    // An empty last line only ends the call.
+    if ((!more && result.empty()) || !on_result(result) || !more) co_return Status();
+  }
+}
+
+}  // namespace drover::net

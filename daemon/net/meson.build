@@ -1,0 +1,16 @@
+sources = files(
+  'backoff.cpp',
+  'beast.cpp',
+  'certificates.cpp',
+  'connection.cpp',
+  'dial.cpp',
+  'http_client.cpp',
+  'http_server.cpp',
+  'http_wire.cpp',
+  'local_socket.cpp',
+  'proxy.cpp',
+  'tcp.cpp',
+  'tls.cpp',
+  'url.cpp',
+  'websocket.cpp',
+)

@@ -1,0 +1,193 @@
+#include "net/tcp.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <fcntl.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <thread>
+
+#include <boost/asio/ip/tcp.hpp>
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+
+namespace drover::net {
+namespace {
+
+using Endpoint = boost::asio::ip::tcp::endpoint;
+using Endpoints = std::vector<Endpoint>;
+
+// However many addresses a name has, each gets this long where the deadline allows.
+constexpr Duration shortest_attempt = 2s;
+
+Failure lookup_failure(const std::string& host, std::string_view reason) {
+  return fail(
+      Error{.code = "net.dns", .message = fmt::format("looking up the name {}: {}", host, reason), .retryable = true});
+}
+
+Result<Endpoints> look_up_blocking(const std::string& host, std::uint16_t port) {
+  addrinfo wanted{};
+  wanted.ai_socktype = SOCK_STREAM;
+  addrinfo* first = nullptr;
+  const int status = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &wanted, &first);
+  if (status != 0) return lookup_failure(host, gai_strerror(status));
+  Endpoints found;
+  for (const auto* entry = first; entry != nullptr; entry = entry->ai_next) {
+    Endpoint endpoint;
+    std::memcpy(endpoint.data(), entry->ai_addr, std::min<std::size_t>(entry->ai_addrlen, endpoint.capacity()));
+    if (std::ranges::find(found, endpoint) == found.end()) found.push_back(endpoint);
+  }
+  freeaddrinfo(first);
+  return found;
+}
+
+// getaddrinfo cannot be interrupted, so it runs on a thread that nobody has to wait for.
+Task<Result<Endpoints>> look_up(const std::string& host, std::uint16_t port, Deadline deadline) {
+  boost::system::error_code not_an_address;
+  const auto address = boost::asio::ip::make_address(host, not_an_address);
+  if (!not_an_address) co_return Endpoints{{address, port}};
+  if (host == "localhost") {
+    co_return Endpoints{{boost::asio::ip::address_v4::loopback(), port},
+                        {boost::asio::ip::address_v6::loopback(), port}};
+  }
+
+  struct Lookup {
+    Fd bell{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    Result<Endpoints> found;
+    std::atomic<bool> done = false;
+  };
+  const auto lookup = std::make_shared<Lookup>();
+  Fd bell(fcntl(lookup->bell.get(), F_DUPFD_CLOEXEC, 0));
+  if (!bell) co_return os_failure(errno, "looking up the name " + host);
+  Connection waiting(co_await boost::asio::this_coro::executor, std::move(bell), host);
+  std::thread([lookup, host, port] {
+    lookup->found = look_up_blocking(host, port);
+    lookup->done = true;
+    eventfd_write(lookup->bell.get(), 1);
+  }).detach();
+  const auto limit = time_left(deadline);
+  co_await waiting.wait(Need::readable, limit);
+  if (!lookup->done) co_return lookup_failure(host, "no answer from DNS in " + format_duration(limit));
+  co_return lookup->found;
+}
+
+Fd stream_socket(const Endpoint& endpoint) {
+  return Fd(socket(endpoint.protocol().family(), SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+}
+
+void set_option(int descriptor, int level, int name, int value) {
+  setsockopt(descriptor, level, name, &value, sizeof value);
+}
+
+Task<Result<Connection>> connect_endpoint(const Endpoint& endpoint, const std::string& name, Duration limit) {
+  const auto where = host_and_port(endpoint.address().to_string(), endpoint.port());
+  auto descriptor = stream_socket(endpoint);
+  if (!descriptor) co_return os_failure(errno, where);
+  set_option(descriptor.get(), IPPROTO_TCP, TCP_NODELAY, 1);
+  if (connect(descriptor.get(), endpoint.data(), endpoint.size()) != 0 && errno != EINPROGRESS) {
+    co_return os_failure(errno, where);
+  }
+  Connection connection(co_await boost::asio::this_coro::executor, std::move(descriptor), name);
+  if (!co_await connection.wait(Need::writable, limit)) {
+    co_return fail(
+        Error{.message = fmt::format("{}: no answer in {}", where, format_duration(limit)), .os_error = ETIMEDOUT});
+  }
+  int error = 0;
+  socklen_t size = sizeof error;
+  getsockopt(connection.descriptor(), SOL_SOCKET, SO_ERROR, &error, &size);
+  if (error != 0) co_return os_failure(error, where);
+  co_return connection;
+}
+
+Result<Listener> listen_on(Endpoint endpoint, const std::string& address) {
+  auto descriptor = stream_socket(endpoint);
+  if (!descriptor) return os_failure(errno, "listening on " + address);
+  set_option(descriptor.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+  set_option(descriptor.get(), IPPROTO_TCP, TCP_NODELAY, 1);  // accepted sockets inherit it
+  if (endpoint.address().is_v6()) set_option(descriptor.get(), IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  socklen_t size = endpoint.size();
+  if (bind(descriptor.get(), endpoint.data(), size) != 0 || ::listen(descriptor.get(), SOMAXCONN) != 0 ||
+      getsockname(descriptor.get(), endpoint.data(), &size) != 0) {
+    return os_failure(errno, "listening on " + address);
+  }
+  return Listener{.socket = std::move(descriptor), .port = endpoint.port()};
+}
+
+std::string client_name(const Endpoint& peer) {
+  const int family = peer.data()->sa_family;
+  if (family != AF_INET && family != AF_INET6) return "the client";
+  const auto address = peer.address();
+  if (address.is_v4() || !address.to_v6().is_v4_mapped()) return address.to_string();
+  return boost::asio::ip::make_address_v4(boost::asio::ip::v4_mapped, address.to_v6()).to_string();
+}
+
+}  // namespace
+
+Duration time_left(Deadline deadline) {
+  return std::max(std::chrono::ceil<Duration>(deadline - std::chrono::steady_clock::now()), 1ms);
+}
+
+std::string host_and_port(std::string_view host, std::uint16_t port) {
+  return text::contains(host, ":") ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
+}
+
+Task<Result<Connection>> connect_tcp(const std::string& host, std::uint16_t port, Deadline deadline) {
+  const auto endpoints = co_await look_up(host, port, deadline);
+  if (!endpoints) co_return fail(endpoints);
+  const auto name = host_and_port(host, port);
+  Error error{.code = "net.refused", .retryable = true};
+  std::vector<std::string> attempts;
+  for (const auto& endpoint : *endpoints) {
+    const auto left = time_left(deadline);
+    const auto share = left / static_cast<int>(endpoints->size() - attempts.size());
+    auto connection = co_await connect_endpoint(endpoint, name, std::min(left, std::max(share, shortest_attempt)));
+    if (connection) co_return connection;
+    attempts.push_back(connection.error().message);
+    // A refusal says most: the host is there.
+    if (error.os_error == 0 || connection.error().os_error == ECONNREFUSED)
+      error.os_error = connection.error().os_error;
+  }
+  if (error.os_error == ETIMEDOUT) error.code = "net.timeout";
+  const auto tried = text::join(attempts, "; ");
+  error.message =
+      tried.starts_with(name) ? "connecting to " + tried : fmt::format("connecting to {} at {}", host, tried);
+  co_return fail(error);
+}
+
+Result<Listener> listen_tcp(const std::string& address) {
+  const auto colon = address.rfind(':');
+  const auto number = colon == std::string::npos ? -1 : text::parse_integer(address.substr(colon + 1)).value_or(-1);
+  if (number < 0 || number > 65535) {
+    return bad_input(fmt::format("'{}' is not an address to listen on", text::one_line(address)),
+                     "Write it like :8443, 10.0.0.1:8443 or [::1]:8443.");
+  }
+  const auto port = static_cast<std::uint16_t>(number);
+  auto host = address.substr(0, colon);
+  if (host.empty()) {
+    auto both = listen_on({boost::asio::ip::tcp::v6(), port}, address);
+    if (both || both.error().os_error != EAFNOSUPPORT) return both;
+    return listen_on({boost::asio::ip::tcp::v4(), port}, address);
+  }
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  const auto endpoints = look_up_blocking(host == "localhost" ? "127.0.0.1" : host, port);
+  if (!endpoints) return fail(endpoints, "listening on " + address);
+  return listen_on(endpoints->front(), address);
+}
+
+Task<Connection> accept_client(Connection& listening) {
+  for (;;) {
+    co_await listening.wait(Need::readable, no_limit);
+    Endpoint peer;
+    socklen_t size = peer.capacity();
+    Fd client(accept4(listening.descriptor(), peer.data(), &size, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    if (client) co_return Connection(co_await boost::asio::this_coro::executor, std::move(client), client_name(peer));
+    // Out of descriptors or memory: the client stays in the backlog until another has left.
+    if (errno != EAGAIN && errno != ECONNABORTED) co_await sleep_for(100ms);
+  }
+}
+
+}  // namespace drover::net
