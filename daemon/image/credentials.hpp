@@ -1,12 +1,12 @@
 // What a registry is logged in to with, and Docker's config.json as one place where that is kept.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/files.hpp"
 #include "base/secret.hpp"
+#include "base/task.hpp"
 #include "image/reference.hpp"
 
 namespace drover::image {
@@ -26,7 +26,8 @@ Secret basic_credential(const std::string& user, const std::string& password, co
 // Where Docker and Podman keep logins, by this process's environment, in the order in which they count.
 std::vector<Path> docker_config_files();
 
-// From the first of `files` that exists. Where they are empty, `origin` may say why.
-Result<Credentials> docker_credentials(const std::vector<Path>& files, const Reference& image);
+// From the first of `files` that exists, or from the credential helper that it names. Where they are empty, `origin`
+// may say why.
+Task<Result<Credentials>> docker_credentials(const std::vector<Path>& files, const Reference& image);
 
 }  // namespace drover::image

@@ -69,7 +69,7 @@ Task<Result<net::HttpStream>> RegistryClient::open_blob(const std::string& diges
 // Some registries challenge only at their root, and tell a stranger that a private repository does not exist.
 Task<Status> RegistryClient::greet() {
   auto found = Result<Credentials>(config_for(endpoint_.host, settings_.registries).credentials);
-  if (found->empty()) found = co_await offload([&] { return docker_credentials(settings_.docker_configs, image_); });
+  if (found->empty()) found = co_await docker_credentials(settings_.docker_configs, image_);
   if (!found) co_return fail(found);
   credentials_ = std::move(*found);
   conceal_credentials(credentials_, transport_);

@@ -72,7 +72,9 @@ def test_a_retry_downloads_no_layer_again(site, registry, puller):
     assert puller.pull(name) == FILES
 
     def served(kind):
-        return [path for path in registry.downloads() if path.startswith(f"/v2/team/retried/{kind}")]
+        return [
+            path for path in registry.downloads() if path.startswith(f"/v2/team/retried/{kind}")
+        ]
 
     registry.process.wait_until(lambda: len(served("manifests")) == 2, 10, "both pulls in the log")
     assert len(served("blobs")) == 1
@@ -155,7 +157,9 @@ def test_tls_and_a_password(private, trust, puller):
 def test_a_client_certificate(site, registry, trust, puller):
     crt, key = map(str, site.certificate("registry").save(site.new_path("mutual")))
     cas = json.dumps([trust["ca_file"]])
-    host = serve_again(site, registry, http_tls_certificate=crt, http_tls_key=key, http_tls_clientcas=cas)
+    host = serve_again(
+        site, registry, http_tls_certificate=crt, http_tls_key=key, http_tls_clientcas=cas
+    )
     mirrors = {NOWHERE: {"endpoint": [f"https://{host}"]}}
     puller.configure(mirrors=mirrors, configs={host: {"tls": trust}})
     assert "certificate" in puller.fail(f"{NOWHERE}/{NAME}")[1]
@@ -187,6 +191,18 @@ def test_a_login_in_dockers_config(site, tokens, puller):
     login = ["auth", "login", tokens.host, "-u", Registry.USER, "--password-stdin"]
     site.run([tool("crane"), *login], input=Registry.PASSWORD, env=puller.env)
     assert puller.pull(f"{tokens.host}/{NAME}") == FILES
+
+
+def test_a_login_from_a_credential_helper(tokens, puller):
+    name = f"{tokens.host}/{NAME}"
+    puller.docker_config.write_text(json.dumps({"credHelpers": {tokens.host: "lab"}}))
+    assert "docker-credential-lab ended with exit code 127" in puller.fail(name)[1]
+    answer = json.dumps({"Username": Registry.USER, "Secret": Registry.PASSWORD})
+    helper = puller.dir / "docker-credential-lab"
+    helper.write_text(f"#!/bin/sh\n[ \"$1 $(cat)\" = 'get {tokens.host}' ] && echo '{answer}'\n")
+    helper.chmod(0o755)
+    puller.env["PATH"] = f"{puller.dir}:/usr/bin:/bin"
+    assert puller.pull(name) == FILES
 
 
 def test_an_invalid_registries_file_stops_the_pull(registry, puller):

@@ -127,7 +127,9 @@ def test_a_refusal_is_quoted(site, puller, answer, code, words):
 def test_no_credential_follows_a_redirect_to_another_host(site, puller):
     storage = MockServer(site, address="127.0.0.2")
     challenge = {"WWW-Authenticate": f'Bearer realm="{storage.url}/token"'}
-    storage.routes["/layer"] = in_turn(Response(401, "?sig=signed", challenge), Response(200, LAYER))
+    storage.routes["/layer"] = in_turn(
+        Response(401, "?sig=signed", challenge), Response(200, LAYER)
+    )
     routes = {
         BLOB: Response(307, "", {"Location": "/moved"}),
         "/moved": Response(307, "", {"Location": f"{storage.url}/layer?sig=signed"}),
@@ -137,7 +139,9 @@ def test_no_credential_follows_a_redirect_to_another_host(site, puller):
     assert f"HTTP 401 from {storage.url}" in puller.fail(NAME, "sig=signed")[1]
     assert puller.pull(NAME) == FILES
     assert server.requests[-1].headers["Authorization"] == f"Basic {basic('me', 'login-secret')}"
-    assert [(r.path, r.headers["Authorization"]) for r in storage.requests] == [("/layer", None)] * 2
+    assert [(r.path, r.headers["Authorization"]) for r in storage.requests] == [
+        ("/layer", None)
+    ] * 2
 
 
 @pytest.mark.parametrize("by", ["realm", "redirect"])

@@ -184,18 +184,19 @@ TEST_CASE("a host's entry wins over the star, even without the section") {
 
 TEST_CASE("Docker's logins are found by registry") {
   const TempDir root;
-  const auto config = root.write("config.json", R"({"credsStore": "pass", "auths": {
+  const auto config = root.write("config.json", R"({"auths": {
       "https://index.docker.io/v1/": {"auth": "aHVi"}, "a.test": {"username": "u", "password": "p"},
       "a.test/team/app": {"auth": "dGVhbQ=="}, "b.test": {}}})");
   const auto login = [&](const char* name) {
-    return must(docker_credentials({root / "absent", config}, must(parse_reference(name))));
+    return must(run_to_end(docker_credentials({root / "absent", config}, must(parse_reference(name)))));
   };
   CHECK(login("busybox").basic.reveal() == "aHVi");
   CHECK(login("a.test/app").basic.reveal() == to_base64("u:p"));
   CHECK(login("a.test/team/app").basic.reveal() == "dGVhbQ==");
   CHECK(login("a.test:5000/app").empty());
-  CHECK(login("b.test/app").origin == Has{"names a credential helper"});
-  CHECK(error_of(docker_credentials({root.write("bad.json", "{\n,")}, {})).message == Has{"bad.json: line 2"});
+  CHECK(login("b.test/app").empty());
+  CHECK(error_of(run_to_end(docker_credentials({root.write("bad.json", "{\n,")}, {}))).message ==
+        Has{"bad.json: line 2"});
 }
 
 TEST_CASE("the first challenge that can be answered is read") {
