@@ -24,6 +24,7 @@ struct SecretPattern {
     RE2::Options chosen(RE2::Latin1);  // any bytes, not only UTF-8
     chosen.set_case_sensitive(false);
     chosen.set_max_mem(std::int64_t{96} * 1024);
+    chosen.set_log_errors(false);  // with so little memory RE2 falls back to a slower engine, and would say so
     return chosen;
   }
 

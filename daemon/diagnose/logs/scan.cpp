@@ -32,6 +32,7 @@ json::Object log_match_to_json(const LogMatch& match) {
       {"count", match.count},
       {"first", log_time_to_json(match.first)},
       {"last", log_time_to_json(match.last)},
+      {"patience_ms", match.patience.count()},
       {"fatal", match.fatal},
       {"stale", match.stale},
   };
@@ -51,6 +52,7 @@ LogMatch log_match_from_json(const json::Object& object) {
       .count = json::count_at(object, "count"),
       .first = json::time_at(object, "first"),
       .last = json::time_at(object, "last"),
+      .patience = Duration(json::integer_at(object, "patience_ms")),
       .fatal = json::bool_at(object, "fatal"),
       .stale = json::bool_at(object, "stale"),
   };

@@ -46,10 +46,11 @@ struct LogMatch {
   // "host", "path", "image", "node", "module", "probe".
   std::map<std::string, std::string> details;
   std::uint64_t count = 0;
-  TimePoint first;     // unset where the lines have no time
-  TimePoint last;      // likewise
-  bool fatal = false;  // the program ended with this line
-  bool stale = false;  // the source went on for long after it, without repeating it
+  TimePoint first;      // unset where the lines have no time
+  TimePoint last;       // likewise
+  Duration patience{};  // a silence longer than this means that it is over; it follows from how often the line came
+  bool fatal = false;   // the program ended with this line
+  bool stale = false;   // the source went on for longer than that without repeating it
 
   // Empty where it was not captured.
   std::string detail(const std::string& name) const;

@@ -1,0 +1,214 @@
+#include "diagnose/logs/ledger.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "diagnose/logs/ranking.hpp"
+
+namespace drover::diagnose {
+namespace {
+
+constexpr std::size_t most_subjects = 12;  // of one signature
+constexpr std::size_t evidence_bytes = 700;
+// Longer than the kubelet's longest back-off, five minutes. After such a silence the same line is a new episode.
+constexpr Duration episode_gap = 6min;
+// The lines with which one run of a program ends lie closer together than systemd's and RKE2's restart delay.
+constexpr Duration one_exit = 3s;
+
+// The component that a file, unit or syslog identifier is named after, if any.
+std::string_view component_named(std::string_view name) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 9> names{{
+      {"cluster-agent", component::cluster_agent},
+      {"system-agent", component::agent},
+      {"kubelet", component::kubelet},
+      {"containerd", component::containerd},
+      {"_etcd-", component::etcd},
+      {"/pods/", component::other},
+      {"/containers/", component::other},
+      {"rke2", component::runtime},
+      {"k3s", component::runtime},
+  }};
+  if (name == "etcd") return component::etcd;
+  for (const auto& [part, named] : names) {
+    if (text::contains(name, part)) return named;
+  }
+  return {};
+}
+
+// Empty for a program that is no part of the node, in a whole system's journal.
+std::string_view writer_of(const LogLine& line, std::string_view source_component) {
+  auto named = line.tag.empty() ? source_component : component_named(line.tag);
+  if (named.empty() && !line.tag.empty()) {
+    constexpr std::array host{"systemd", "init.scope", "kernel", "audit", "sh", "bash", "modprobe", "cloud-init"};
+    return std::ranges::find(host, line.tag) == host.end() ? "" : component::other;
+  }
+  if (!named.empty() && named != component::runtime) return named;
+  // K3s runs etcd and the kubelet in its own process.
+  if (line.style == LogStyle::etcd) return component::etcd;
+  if (line.style == LogStyle::klog) return line.tag.starts_with("rke2") ? component::runtime : component::kubelet;
+  if (named.empty() && line.style == LogStyle::script) return component::agent;
+  return component::runtime;
+}
+
+bool is_among(std::string_view list, std::string_view code, std::string_view writer) {
+  while (!list.empty()) {
+    const auto item = list.substr(0, list.find(' '));
+    if (item == writer || item == code || (item.ends_with('.') && code.starts_with(item))) return true;
+    list.remove_prefix(std::min(item.size() + 1, list.size()));
+  }
+  return false;
+}
+
+// Go puts the reason last, so a long line loses its middle.
+std::string as_evidence(std::string_view message) {
+  auto line = text::one_line(message);
+  if (line.size() <= evidence_bytes) return line;
+  const auto tail = line.substr(line.size() - evidence_bytes / 2);
+  return text::shorten(line, evidence_bytes / 2) + text::valid_utf8(tail.substr(std::min(tail.find(' '), tail.size())));
+}
+
+}  // namespace
+
+Ledger::Ledger(std::string source) : source_(std::move(source)) {
+  // A pasted log's folder says nothing of it, but a pod log's does.
+  const bool is_pod_log = text::contains(source_, "/pods/") || text::contains(source_, "/containers/");
+  source_component_ = component_named(is_pod_log ? source_ : source_.substr(source_.rfind('/') + 1));
+}
+
+Matcher& Ledger::matcher() {
+  if (!matcher_) matcher_ = std::make_unique<Matcher>();
+  return *matcher_;
+}
+
+void Ledger::rest() {
+  for (auto* list : {&matches_, &errors_}) {
+    for (auto& sighting : *list) describe(sighting);
+  }
+  matcher_.reset();
+}
+
+void Ledger::note(const LogLine& line) {
+  // drover's own findings quote their evidence, which would keep them alive.
+  if (line.message.empty() || line.tag.starts_with("drover")) return;
+  ++position_;
+  if (line.time != TimePoint()) latest_.at(line.zoned ? 1 : 0) = line.time;
+  if (!line.echo) {
+    const auto writer = writer_of(line, source_component_);
+    const auto fit = matcher().match(line.message, [&](const Signature& signature) {
+      const auto& options = signature.options;
+      return (!writer.empty() || !signature.component.empty()) && text::contains(previous_, options.after) &&
+             (options.from.empty() || is_among(options.from, {}, writer));
+    });
+    const bool is_harmless = fit.signature != nullptr && fit.signature->code == harmless;
+    for (const auto* recovery : fit.recoveries) recover(*recovery);
+    if (fit.signature != nullptr && !is_harmless) note_match(*fit.signature, fit.weight, line, writer);
+    if (line.level >= LogLevel::error && !is_harmless && !writer.empty()) note_error(line, writer);
+  }
+  previous_ = line.message.substr(0, 200);
+}
+
+void Ledger::update(Sighting& sighting, const LogLine& line) const {
+  const auto gap = line.time - sighting.last;
+  if (sighting.count == 0 || (gap > episode_gap && line.zoned == sighting.zoned)) {
+    sighting.first = line.time;
+    sighting.longest_gap = {};
+    sighting.count = 0;
+  } else if (line.zoned != sighting.zoned || sighting.first == TimePoint()) {
+    sighting.first = line.time;
+  } else {
+    sighting.longest_gap = std::max(sighting.longest_gap, gap);
+  }
+  ++sighting.count;
+  sighting.last = line.time;
+  sighting.zoned = line.zoned;
+  sighting.position = position_;
+  sighting.fatal = line.level == LogLevel::fatal;
+  if (sighting.message != line.message) sighting.described.reset();
+  sighting.message = line.message;
+}
+
+void Ledger::note_match(const Signature& signature, Weight weight, const LogLine& line, std::string_view writer) {
+  if (!signature.component.empty()) writer = signature.component;
+  if (line.level == LogLevel::fatal && weight == Weight::certain) {
+    // The program now ends for another reason, so the earlier one was put right.
+    std::erase_if(matches_, [&](const Sighting& old) {
+      return old.fatal && old.signature != &signature && old.component == writer && line.time - old.last > one_exit &&
+             !can_cause(old.signature->code, signature.code);
+    });
+  }
+  std::string subject;
+  if (text::contains(signature.pattern, "<probe")) subject = matcher().captures(signature, line.message)["probe"];
+  auto found = std::ranges::find_if(matches_, [&](const Sighting& known) {
+    return known.signature == &signature && known.weight == weight && known.subject == subject;
+  });
+  if (found == matches_.end()) {
+    if (std::cmp_greater_equal(std::ranges::count(matches_, &signature, &Sighting::signature), most_subjects)) return;
+    found = matches_.insert(matches_.end(), Sighting{.signature = &signature, .weight = weight, .subject = subject});
+  }
+  found->component = writer;
+  update(*found, line);
+}
+
+void Ledger::note_error(const LogLine& line, std::string_view writer) {
+  auto found = std::ranges::find(errors_, writer, &Sighting::component);
+  if (found == errors_.end()) found = errors_.insert(errors_.end(), Sighting{.component = writer});
+  if (!found->fatal || line.level == LogLevel::fatal) update(*found, line);
+}
+
+void Ledger::recover(const Recovery& recovery) {
+  std::erase_if(matches_, [&](const Sighting& old) {
+    return old.signature->code != background && is_among(recovery.ends, old.signature->code, old.component);
+  });
+  std::erase_if(errors_, [&](const Sighting& old) { return is_among(recovery.ends, {}, old.component); });
+}
+
+const LogMatch& Ledger::describe(Sighting& sighting) {
+  if (!sighting.described) {
+    const auto safe = Redactor().apply(unescaped(sighting.message));
+    sighting.described = LogMatch{.line = as_evidence(safe)};
+    if (sighting.signature != nullptr) sighting.described->details = matcher().captures(*sighting.signature, safe);
+  }
+  return *sighting.described;
+}
+
+LogMatch Ledger::match_of(Sighting& sighting, const std::map<std::string, std::string>& shared) {
+  const auto& signature = *sighting.signature;
+  auto match = describe(sighting);
+  auto known = match.details;
+  known.insert(shared.begin(), shared.end());
+  match.code = signature.code;
+  match.subject = match.detail("probe");
+  match.weight = sighting.weight;
+  match.source = source_;
+  match.component = sighting.component;
+  match.summary = fill_in(signature.summary, known);
+  match.remedy = fill_in(signature.options.remedy, known);
+  match.count = sighting.count;
+  match.first = sighting.first;
+  match.last = sighting.last;
+  match.fatal = sighting.fatal;
+  // A retry loop is over once it has missed several turns. A reason that is given once holds for longer.
+  const Duration least = sighting.weight == Weight::certain ? 5min : 1min;
+  match.patience = std::clamp<Duration>(4 * sighting.longest_gap, least, 2 * episode_gap);
+  match.stale = sighting.last != TimePoint() && latest_.at(sighting.zoned ? 1 : 0) - sighting.last > match.patience;
+  return match;
+}
+
+LogScan Ledger::result() {
+  std::ranges::sort(matches_, {}, &Sighting::position);
+  std::map<std::string, std::string> shared;
+  for (auto& sighting : matches_) {
+    if (sighting.signature->code != background) continue;
+    for (const auto& [name, value] : describe(sighting).details) shared[name] = value;
+  }
+  LogScan scan;
+  for (auto& sighting : matches_) {
+    if (sighting.signature->code != background) scan.matches.push_back(match_of(sighting, shared));
+  }
+  for (auto& error : errors_) {
+    scan.last_errors.push_back({source_, std::string(error.component), describe(error).line, error.last, error.fatal});
+  }
+  return scan;
+}
+
+}  // namespace drover::diagnose

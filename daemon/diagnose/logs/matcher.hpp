@@ -1,0 +1,48 @@
+// Finds the signature and the recoveries that fit a message. One pass over its bytes looks for all literals at once;
+// a pattern is compiled when its literal is first seen, and freed with the matcher.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "diagnose/logs/signature.hpp"
+
+namespace re2 {
+class RE2;
+}
+
+namespace drover::diagnose {
+
+class Matcher {
+ public:
+  struct Fit {
+    const Signature* signature = nullptr;
+    Weight weight = Weight::hint;
+    std::vector<const Recovery*> recoveries;
+  };
+
+  Matcher();
+  ~Matcher();
+
+  // Only signatures that `allowed` accepts are tried.
+  Fit match(std::string_view message, const std::function<bool(const Signature&)>& allowed);
+  // Slower than match(), so it is left for the lines that are reported.
+  std::map<std::string, std::string> captures(const Signature& signature, std::string_view message);
+
+ private:
+  const re2::RE2& compiled(std::string_view pattern);
+  bool plain_fits(std::string_view pattern);
+
+  std::map<const char*, std::unique_ptr<re2::RE2>> patterns_;
+  std::vector<std::size_t> candidates_;
+  std::string plain_;
+};
+
+// A signature's summary or remedy, with its details.
+std::string fill_in(std::string_view form, const std::map<std::string, std::string>& details);
+
+}  // namespace drover::diagnose
