@@ -8,6 +8,7 @@ cli_common = static_library('cli', files(
 drover_commands = files(
   'agent/apply.cpp',
   'agent/events.cpp',
+  'agent/explain.cpp',
   'agent/main.cpp',
   'agent/release.cpp',
   'agent/run.cpp',

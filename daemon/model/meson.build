@@ -5,6 +5,7 @@ sources = files(
   'catalogue_node.cpp',
   'catalogue_plan.cpp',
   'catalogue_runtime.cpp',
+  'catalogue_text.cpp',
   'event.cpp',
   'finding.cpp',
   'messages.cpp',

@@ -11,5 +11,6 @@ void declare_events(Command& root);
 void declare_apply(Command& root);
 void declare_approve(Command& root);
 void declare_retry(Command& root);
+void declare_explain(Command& root);
 
 }  // namespace drover::cli

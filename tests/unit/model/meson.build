@@ -1,0 +1,3 @@
+sources = files(
+  'catalogue_test.cpp',
+)
