@@ -7,6 +7,7 @@ sources = files(
   'http_client.cpp',
   'http_server.cpp',
   'http_wire.cpp',
+  'kube.cpp',
   'local_socket.cpp',
   'proxy.cpp',
   'tcp.cpp',
