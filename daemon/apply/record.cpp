@@ -48,7 +48,9 @@ Decision decide(const source::Delivery& delivery, const Record& record, TimePoin
 }
 
 bool inherit(Record& record, const source::Delivery& delivery) {
-  if (!record.status.checksum.empty() || !delivery.inherited) return false;
+  const bool counts = record.status.checksum.empty() || (delivery.overrides_record && !was_started(delivery, record));
+  if (!counts || !delivery.inherited) return false;
+  record.failure.reset();
   auto& status = record.status = *delivery.inherited;
   status.checksum = plans::checksum_of(delivery.bytes);
   status.delivery = delivery.id;

@@ -13,6 +13,8 @@ drover_commands = files(
   'agent/release.cpp',
   'agent/run.cpp',
   'agent/status.cpp',
+  'agent/validate_config.cpp',
+  'agent/validate_connection.cpp',
   'agent/waiting.cpp',
 )
 

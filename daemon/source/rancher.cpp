@@ -175,11 +175,11 @@ class RancherSource : public Source {
 
     // A copy, since the watch goes on while this waits.
     const auto secret = *secret_;
-    const auto known_delivery = ledger_.delivery;
+    const auto before = ledger_;
     ledger_ = advance(ledger_, secret, random_hex(delivery_id_characters));
     co_await save_ledger();
     if (secret[key::plan_state] == plan_state::pending) co_return co_await write(client, claimed(secret));
-    deliver(delivery_of(secret, ledger_, ledger_.delivery != known_delivery));
+    deliver(delivery_of(secret, before, ledger_));
     co_return co_await write_results(client, secret);
   }
 

@@ -75,6 +75,17 @@ std::optional<plans::PlanStatus> inherited_from(const PlanSecret& secret, const 
   return status;
 }
 
+// Whether a success is news to drover. One that a backup brings back is not: the host has had other plans since.
+bool finished_without_drover(const PlanSecret& secret, const Ledger& before, const Ledger& ledger) {
+  const auto& state = secret[key::plan_state];
+  if (secret[key::applied_checksum] != ledger.checksum) {
+    return state == plan_state::succeeded && ledger.uid != before.uid;
+  }
+  // Another plan's success on top of drover's latest result: the stock agent's work, between `leave` and `adopt`.
+  return (state.empty() || state == plan_state::succeeded) && secret[key::failed_checksum].empty() &&
+         !before.delivery.empty() && secret.receipt().delivery == before.delivery;
+}
+
 }  // namespace
 
 json::Object to_json(const Ledger& ledger) {
@@ -122,12 +133,14 @@ Ledger advance(const Ledger& ledger, const PlanSecret& secret, const std::string
   return next;
 }
 
-Delivery delivery_of(const PlanSecret& secret, const Ledger& ledger, bool first_sight) {
+Delivery delivery_of(const PlanSecret& secret, const Ledger& before, const Ledger& ledger) {
+  const bool first_sight = ledger.delivery != before.delivery;
   Delivery delivery{.slot = server_slot,
                     .bytes = secret[key::plan],
                     .id = ledger.delivery,
                     .max_failures = max_failures_of(secret),
                     .inherited = inherited_from(secret, ledger, first_sight)};
+  delivery.overrides_record = delivery.inherited && first_sight && finished_without_drover(secret, before, ledger);
   if (const auto period = secret.number(key::probe_period); period > 0) {
     delivery.probe_period = std::chrono::seconds(*period);
   }

@@ -30,7 +30,7 @@ bool offers_plan(const PlanSecret& secret);
 // The ledger once `secret`, which offers a plan, has been seen. A new delivery gets `unused_id`.
 Ledger advance(const Ledger& ledger, const PlanSecret& secret, const std::string& unused_id);
 
-// For a Secret that is not pending. `first_sight`: drover did not claim this delivery, and has not seen it before.
-Delivery delivery_of(const PlanSecret& secret, const Ledger& ledger, bool first_sight);
+// For a Secret that is not pending, with the ledgers from before and after advance().
+Delivery delivery_of(const PlanSecret& secret, const Ledger& before, const Ledger& ledger);
 
 }  // namespace drover::source

@@ -28,6 +28,8 @@ struct Delivery {
   // What the server has on record for these bytes. It counts only where drover has started nothing in this slot (the
   // stock agent ran the plan), and then keeps a finished plan from running again.
   std::optional<plans::PlanStatus> inherited;
+  // `inherited` counts whatever drover has started before: the plan was finished without it since.
+  bool overrides_record = false;
   bool operator==(const Delivery&) const = default;
 };
 

@@ -12,5 +12,7 @@ void declare_apply(Command& root);
 void declare_approve(Command& root);
 void declare_retry(Command& root);
 void declare_explain(Command& root);
+void declare_validate_config(Command& root);
+void declare_validate_connection(Command& root);
 
 }  // namespace drover::cli

@@ -10,6 +10,8 @@ void declare_commands(drover::cli::Command& root) {
   drover::cli::declare_approve(root);
   drover::cli::declare_retry(root);
   drover::cli::declare_explain(root);
+  drover::cli::declare_validate_config(root);
+  drover::cli::declare_validate_connection(root);
 }
 
 }  // namespace

@@ -58,7 +58,7 @@ TEST_CASE("a bad connection file is named, with what is wrong and no credential"
       {connection_text("x"), "not a kubeconfig"},
       {connection_text(text::replace_all(two_contexts, "user: agent", "user: gone")), "no user named \"gone\""},
       {connection_text(text::replace_all(two_contexts, "Y2E=", "'?'")), "certificate-authority-data is not base64"},
-      {connection_text(), "must be 0600, not 0644", 0644},
+      {connection_text(), "has mode 0644, not 0600", 0644},
   };
   const testing::TempDir folder;
   for (const auto& test : cases) {

@@ -137,14 +137,29 @@ TEST_CASE("the limit on failures, and what is inherited, follow the Secret") {
   for (const auto& test : cases) {
     const auto secret = changed(secret_with({{"plan", plan_a}}), test.data);
     CAPTURE(&test - cases);
-    const auto delivery = delivery_of(secret, advance({}, secret, "first"), true);
+    const auto delivery = delivery_of(secret, {}, advance({}, secret, "first"));
     CHECK(delivery.max_failures == test.max_failures);
     CHECK(delivery.inherited.value_or(plans::PlanStatus()).outcome == test.inherited);
     CHECK(delivery.inherited.value_or(plans::PlanStatus()).attempt == test.attempt);
   }
-  CHECK_FALSE(delivery_of(claimed(pending_secret()), advance({}, pending_secret(), "first"), false).inherited);
+  const auto own_claim = advance({}, pending_secret(), "first");
+  CHECK_FALSE(delivery_of(claimed(pending_secret()), own_claim, own_claim).inherited);
   CHECK_FALSE(offers_plan(secret_with({{"plan", plan_a}, {"plan-state", "cancelled"}})));
   CHECK_FALSE(offers_plan(secret_with({})));
+}
+
+TEST_CASE("only a success that drover had no part in outranks its own record") {
+  const auto before = advance({}, pending_secret(), "first");
+  const auto overrides = [&](const PlanSecret& secret) {
+    return delivery_of(secret, before, advance(before, secret, "second")).overrides_record;
+  };
+  const auto next = changed(after(claimed(pending_secret()), status_of("succeeded")), {{"plan", plan_b}});
+  const auto applied = changed(next, {{"applied-checksum", plans::checksum_of(plan_b)}});
+  CHECK(overrides(applied));
+  CHECK(overrides(changed(next, {}, "uid-2")));
+  CHECK_FALSE(overrides(next));
+  CHECK_FALSE(overrides(changed(applied, {{"drover-receipt", encode_receipt({"from a backup"})}})));
+  CHECK_FALSE(overrides(changed(applied, {{"plan-state", ""}, {"failed-checksum", before.checksum}})));
 }
 
 TEST_CASE("success is never written without a status for every probe") {
