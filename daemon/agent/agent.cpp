@@ -178,13 +178,14 @@ diagnose::AgentView Agent::agent_view() const {
   return view;
 }
 
-Task<> Agent::diagnose_now() {
+Task<> Agent::diagnose_now(bool thorough) {
   const auto turn = co_await diagnosing_.lock();
   diagnosis_wanted_ = false;
   tracker_.spool().recover();
   const auto seen = times_not_passing_;
   const bool passing = front().phase == Phase::passing;
-  const auto view = agent_view();
+  auto view = agent_view();
+  view.thorough = thorough;
   auto diagnosis = co_await diagnoser_.diagnose(view);
 
   unchecked_ = std::move(diagnosis.unchecked);

@@ -25,7 +25,7 @@ class Agent {
   // approve, retry, and what a hub asks about the cluster.
   Task<Result<json::Object>> answer(std::string method, json::Object params);
   // One round of diagnosis, after any that is under way.
-  Task<> diagnose_now();
+  Task<> diagnose_now(bool thorough = false);
   // The node's state, and what the last diagnosis could not look at.
   json::Object status() const;
 

@@ -36,7 +36,7 @@ Task<Result<json::Object>> send_states(Agent& agent, const net::LocalCall& call)
 }  // namespace
 
 Task<Result<json::Object>> answer_control(Agent& agent, const net::LocalCall& call) {
-  if (call.method == "why") co_await agent.diagnose_now();
+  if (call.method == "why") co_await agent.diagnose_now(/*thorough=*/true);
   if (call.method == "why" || call.method == "status") co_return agent.status();
   if (call.method == "watch") co_return co_await send_states(agent, call);
   if (call.method == "events") co_return co_await send_events(agent.tracker(), call);

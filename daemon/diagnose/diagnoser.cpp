@@ -60,8 +60,6 @@ struct Diagnoser::Memory {
   std::string ready_plan;  // the plan with which the node was last ready, until another run starts
   bool was_ready = false;
   Clock::time_point next_close_look;
-  bool busy = false;
-  Signal done;
 };
 
 Task<Diagnosis> Diagnoser::Memory::look_closely(const AgentView& view) {
@@ -105,15 +103,6 @@ Diagnoser::~Diagnoser() = default;
 
 Task<Diagnosis> Diagnoser::diagnose(const AgentView& view) {
   auto& memory = *memory_;
-  // `drover why` may ask in the middle of a round.
-  while (memory.busy) co_await memory.done.wait();
-  memory.busy = true;
-  const auto release = [](Memory* held) {
-    held->busy = false;
-    held->done.notify();
-  };
-  const std::unique_ptr<Memory, decltype(release)> turn(&memory, release);
-
   const auto& state = view.state;
   if (state.stage == model::stage::applying || state.plan != memory.ready_plan) memory.was_ready = false;
   if (looks_well(state)) {

@@ -26,7 +26,7 @@ struct AgentView {
   bool thorough = false;
 };
 
-// Keeps its place in each log between rounds.
+// Keeps its place in each log between rounds. One round at a time.
 class Diagnoser {
  public:
   Diagnoser();

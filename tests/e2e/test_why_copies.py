@@ -34,7 +34,9 @@ def test_a_log_is_traced_to_the_config_of_a_tree(why, tmp_path):
     assert "/etc/rancher/k3s/config.yaml" in report["findings"][0]["remedy"]
 
 
-@pytest.mark.parametrize("content", [b"", random.Random(1).randbytes(200_000)], ids=["empty", "junk"])
+@pytest.mark.parametrize(
+    "content", [b"", random.Random(1).randbytes(200_000)], ids=["empty", "junk"]
+)
 def test_what_is_no_log_is_unchecked(why, tmp_path, content):
     (tmp_path / "log").write_bytes(content)
     status, report = why("--log", tmp_path / "log")

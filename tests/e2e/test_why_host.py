@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from provoking import Cases, evidence, findings, run_remedy, show
 
 from lab import MockServer, Response, wait_for
+from provoking import Cases, evidence, findings, run_remedy, show
 
 DATA = "/var/lib/rancher"
 cases = Cases()
@@ -152,7 +152,9 @@ def test_the_legacy_agent_is_told_from_the_cluster_agent(bare):
 
     def start(unit, *variables):
         settings = [f"--setenv={item}" for item in ("CATTLE_SERVER=https://r.test", *variables)]
-        bare.run(["systemd-run", "--service-type=exec", "-u", unit, *settings, "/root/agent", "inf"])
+        bare.run(
+            ["systemd-run", "--service-type=exec", "-u", unit, *settings, "/root/agent", "inf"]
+        )
 
     bare.run("cp /usr/bin/sleep /root/agent")
     start("cluster-agent", "CATTLE_CLUSTER=true")

@@ -2,9 +2,9 @@
 
 import pytest
 import yaml
-from provoking import Cases, evidence, findings, run_remedy, show
 
 from lab import Kubectl, release, wait_for
+from provoking import Cases, evidence, findings, run_remedy, show
 
 pytestmark = pytest.mark.slow
 EXTRA = "/etc/rancher/rke2/config.yaml.d/70-extra.yaml"

@@ -5,10 +5,10 @@ import json
 import tarfile
 
 import pytest
-from provoking import Cases, evidence, findings, run_remedy, show
 
 from lab import MockServer, Response, wait_for
 from lab.rancher_standin import Rancher, faults, plan_file
+from provoking import Cases, evidence, findings, run_remedy, show
 
 UNIT = "rancher-system-agent"
 cases = Cases()

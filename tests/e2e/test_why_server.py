@@ -6,10 +6,10 @@ import time
 from urllib.parse import urlsplit
 
 import pytest
-from provoking import Cases, evidence, findings, show
 
 from lab import Proxy, Response
 from lab.rancher_standin import Rancher, faults
+from provoking import Cases, evidence, findings, show
 
 CONNECTION = "/var/lib/rancher/agent/rancher2_connection_info.json"
 ENVIRONMENT = "/etc/default/rancher-system-agent"

@@ -7,6 +7,9 @@ namespace drover::cli {
 
 void declare_run(Command& root);
 void declare_status(Command& root);
+void declare_why(Command& root);
+void declare_check(Command& root);
+void declare_bundle(Command& root);
 void declare_events(Command& root);
 void declare_apply(Command& root);
 void declare_approve(Command& root);

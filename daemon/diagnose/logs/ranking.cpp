@@ -48,7 +48,8 @@ constexpr auto consequences = std::to_array<Consequence>({
     {"image.airgap-missing", "image.unreachable"},
     {"image.", "plan.instruction-failed plan.instruction-slow runtime.crash-loop etcd.no-quorum"},
     {"plan.invalid plan.instruction-failed", "plan.retries-exhausted"},
-    {"plan.retries-exhausted", "probe.failing"},
+    {"plan.retries-exhausted runtime.stopped", "probe.failing"},
+    {"enroll.connection-file-corrupt enroll.credential-revoked", "enroll.agent-stopped"},
 
     {"kubelet.bad-flag kubelet.bad-value kubelet.restricted-label kubelet.cpu-reservation-missing "
      "kubelet.cpu-checkpoint",
@@ -77,9 +78,10 @@ constexpr auto consequences = std::to_array<Consequence>({
 constexpr std::string_view stalling_warnings =
     "etcd.slow-disk net.firewall net.cidr-overlap image.tarball-tag-mismatch runtime.wrong-port";
 // These say what is stuck, not why. The later in the list, the less they say.
-constexpr std::array<std::string_view, 9> vague_codes{
-    "runtime.crash-loop", "plan.instruction-failed", "plan.retries-exhausted", "node.cni-not-ready",  "node.not-ready",
-    "probe.failing",      "node.not-linked",         "plan.instruction-slow",  "cluster.waiting-turn"};
+constexpr auto vague_codes = std::to_array<std::string_view>(
+    {"runtime.stopped", "runtime.crash-loop", "plan.instruction-failed", "plan.retries-exhausted", "node.cni-not-ready",
+     "node.not-ready", "probe.failing", "node.not-linked", "plan.instruction-slow", "cluster.waiting-turn",
+     "enroll.agent-stopped", "stage.overdue"});
 
 bool lists_code(std::string_view list, std::string_view code) {
   return std::ranges::any_of(text::split(list, ' '), [&](const std::string& item) {
