@@ -23,4 +23,5 @@ sources = files(
   'rke2/spelling.cpp',
   'rke2/version.cpp',
   'rollout/rollout.cpp',
+  'rollout/versions.cpp',
 )

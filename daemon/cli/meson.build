@@ -23,5 +23,15 @@ drover_commands = files(
 )
 
 hub_commands = files(
+  'hub/apply.cpp',
+  'hub/client.cpp',
+  'hub/events.cpp',
+  'hub/kubeconfig.cpp',
   'hub/main.cpp',
+  'hub/node.cpp',
+  'hub/node_text.cpp',
+  'hub/nodes.cpp',
+  'hub/pause.cpp',
+  'hub/serve.cpp',
+  'hub/token.cpp',
 )

@@ -43,6 +43,11 @@ std::span<const CatalogueEntry> joining_codes() {
        "first is not affected.",
        "On the copy only, run drover leave --purge, remove /etc/rancher/agent/cattle-id if it is still there, and join "
        "again. Take the template before joining."},
+      {"enroll.name-in-use", blocking, sample, "Another host has this node's name",
+       "The hub has a node of this name with another machine id, and two hosts with one name would share a Node. "
+       "Nothing was changed on either host.",
+       "Join with another --node-name. If this host replaces the other, first run on the hub's host: drover-hub node "
+       "remove NAME"},
       {"enroll.connection-file-corrupt", blocking, sample, "The saved connection file is unusable",
        "rancher2_connection_info.json is empty, or holds an error that the server sent during enrolment. The agent "
        "cannot fetch plans; RKE2 keeps running.",
@@ -139,6 +144,39 @@ std::span<const CatalogueEntry> joining_codes() {
        "The servers are tainted, so ordinary pods, and add-ons such as the ingress controller, stay Pending. The "
        "control plane is not affected.",
        "Join a host with --worker."},
+      {"cluster.undefined", blocking, sample, "The hub has no cluster",
+       "The hub was started with no cluster.yaml, so it only receives progress. This node is enrolled, and waits.",
+       "On the hub's host: drover-hub apply -f cluster.yaml"},
+      {"cluster.artifacts-unavailable", blocking, sample, "The hub cannot find the release's files",
+       "A plan names each download with its sum, and the hub cannot read the release's list of sums. It keeps trying. "
+       "A node that has a plan goes on running with it.",
+       "Check kubernetesVersion and artifacts in cluster.yaml. A folder needs the release's sha256sum-ARCH.txt and its "
+       "tarball, readable by the hub's user; for a URL, the hub needs a route or HTTPS_PROXY."},
+      {"cluster.no-plan", blocking, sample, "The hub cannot make this node's plan",
+       "cluster.yaml, with this node's roles and labels, gives a config with which the runtime or the kubelet could "
+       "not start. Nothing was sent to the node.",
+       "Correct what the finding names, and run: drover-hub apply -f cluster.yaml"},
+      {"cluster.agent-too-old", blocking, sample, "This drover cannot run the hub's plan",
+       "The plan uses something that the agent did not list in its hello, so the hub withholds it. Nothing was changed "
+       "on the node.",
+       "Upgrade drover on the node to the hub's version."},
+      {"cluster.first-node-wiped", blocking, sample, "The only etcd node has lost its state",
+       "Its plan is the one that founds a cluster. On an empty host that would be a second cluster, which the other "
+       "nodes do not trust, so the hub withholds it.",
+       "If the server's data folder is intact, or you will restore a snapshot into the empty cluster, run on the hub's "
+       "host: drover-hub node approve NAME"},
+      {"cluster.drain-blocked", blocking, sample, "Pods cannot leave the node",
+       "The node is cordoned for a restart, and a disruption budget or the drain's options keep some pods on it. It "
+       "has not been restarted, and the rollout waits.",
+       "Move or delete the pods that the evidence names, or change the drain options under upgradeStrategy and apply "
+       "the file again."},
+      {"cluster.node-update-failed", warning, sample, "The hub cannot change the Node",
+       "Labels, taints and cordons are set through a control plane's agent, and that has failed for some time. The hub "
+       "keeps trying.",
+       "See that a control plane is online and ready, and that the Node exists: drover-hub nodes; kubectl get nodes"},
+      {"cluster.version-refused", blocking, sample, "The cluster cannot go to that version",
+       "Kubernetes is upgraded one minor version at a time, and is not downgraded. The cluster in force is unchanged.",
+       "Apply the next minor version, and wait until every node has it."},
   });
   return entries;
 }

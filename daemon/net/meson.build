@@ -1,4 +1,5 @@
 sources = files(
+  'authority.cpp',
   'backoff.cpp',
   'beast.cpp',
   'certificates.cpp',

@@ -78,7 +78,10 @@ class Round {
     if (member.change == Change::none || member.change == Change::unknown || !member.online) return {};
     if (policy_.paused) return waiting(Reason::paused);
     if (!member.started) return member.roles.server() ? join_server(index) : join_worker();
-    if (!member.joined || member.in_turn || member.change == Change::in_place) return {Verdict::update};
+    if (!member.joined || member.change == Change::in_place) return {Verdict::update};
+    if (member.urgent) return take_out(index);
+    // A drain or a failed try takes time, in which another member may have gone down.
+    if (member.in_turn) return costs_quorum(member) ? waiting(Reason::quorum, etcd_down_) : Decision{Verdict::update};
     if (halted_at_) return waiting(Reason::halted, halted_at_);
     return member.roles.server() ? restart_server(index) : restart_worker(index);
   }
@@ -106,10 +109,18 @@ class Round {
   Decision restart_server(std::size_t index) {
     if (server_out_) return waiting(Reason::server_ahead, server_out_);
     if (worker_out_) return waiting(Reason::workers_ahead, worker_out_);
-    // One or two members cannot restart with quorum kept, so there it is enough that none is down.
-    const auto needed = etcd_members_ < 3 ? etcd_members_ : etcd_members_ / 2 + 2;
-    if (offers_etcd(members_[index]) && etcd_answering_ < needed) return waiting(Reason::quorum, etcd_down_);
-    server_out_ = index;
+    return costs_quorum(members_[index]) ? waiting(Reason::quorum, etcd_down_) : take_out(index);
+  }
+
+  // One or two members cannot restart with quorum kept, so there it is enough that none is down.
+  bool costs_quorum(const Member& member) const {
+    return offers_etcd(member) && etcd_answering_ < (etcd_members_ < 3 ? etcd_members_ : etcd_members_ / 2 + 2);
+  }
+
+  Decision take_out(std::size_t index) {
+    const bool server = members_[index].roles.server();
+    (server ? server_out_ : worker_out_) = index;
+    workers_out_ += server ? 0 : 1;
     return {Verdict::take_turn};
   }
 
@@ -121,9 +132,7 @@ class Round {
       // Naming one of many would change what every waiting node says each time that any node is back.
       return waiting(Reason::workers_ahead, workers_out_ == 1 ? worker_out_ : Place());
     }
-    ++workers_out_;
-    worker_out_ = index;
-    return {Verdict::take_turn};
+    return take_out(index);
   }
 
   const std::vector<Member>& members_;

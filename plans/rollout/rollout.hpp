@@ -29,6 +29,7 @@ struct Member {
   bool api_up = false;
   bool healthy = false;  // every probe passes
   bool stalled = false;  // its plan failed or is held, or it has a blocking finding
+  bool urgent = false;   // the operator lets it go, whatever that costs
 };
 
 struct Policy {

@@ -3,4 +3,15 @@
 
 #include "cli/common/command.hpp"
 
-namespace drover::cli {}  // namespace drover::cli
+namespace drover::cli {
+
+void declare_serve(Command& root);
+void declare_token(Command& root);  // and join-command
+void declare_nodes(Command& root);
+void declare_node(Command& root);
+void declare_hub_events(Command& root);
+void declare_hub_apply(Command& root);
+void declare_pause(Command& root);  // and resume
+void declare_kubeconfig(Command& root);
+
+}  // namespace drover::cli

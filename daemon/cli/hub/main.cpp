@@ -2,7 +2,17 @@
 
 namespace {
 
-void declare_commands([[maybe_unused]] drover::cli::Command& root) {}
+void declare_commands(drover::cli::Command& root) {
+  using namespace drover::cli;
+  declare_serve(root);
+  declare_token(root);
+  declare_nodes(root);
+  declare_node(root);
+  declare_hub_events(root);
+  declare_hub_apply(root);
+  declare_pause(root);
+  declare_kubeconfig(root);
+}
 
 }  // namespace
 

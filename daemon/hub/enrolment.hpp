@@ -1,0 +1,18 @@
+// A join token and a host's headers -> a node and its credential, under the rules of trust in docs/hub.md.
+#pragma once
+
+#include "hub/hub.hpp"
+#include "net/http_server.hpp"
+
+namespace drover::hub {
+
+// What follows "Bearer " in the Authorization header.
+std::string bearer_of(const net::ServerRequest& request);
+
+// The body of the answer. It may be sent once the store has committed.
+Result<json::Object> enrol(Hub& hub, const net::ServerRequest& request);
+
+// Whether a node that may hold cluster state can become `next` as it is. An error gives the steps where it cannot.
+Status check_change(const Node& node, const model::NodeSpec& next);
+
+}  // namespace drover::hub

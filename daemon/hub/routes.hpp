@@ -1,0 +1,30 @@
+// The hub's HTTPS routes, and who may use each.
+#pragma once
+
+#include "hub/hub.hpp"
+#include "hub/installer.hpp"
+#include "net/http_server.hpp"
+
+namespace drover::hub {
+
+class Routes {
+ public:
+  Routes(Hub& hub, Path binaries) : hub_(hub), installer_(std::move(binaries)) {}
+
+  Task<net::ServerResponse> answer(const net::ServerRequest& request);
+
+ private:
+  Task<net::ServerResponse> route(const net::ServerRequest& request);
+  Task<net::ServerResponse> enrolment(const net::ServerRequest& request);
+  net::ServerResponse stream(const net::ServerRequest& request);
+  net::ServerResponse artifact(const net::ServerRequest& request) const;
+
+  Hub& hub_;
+  Installer installer_;
+};
+
+net::ServerResponse json_response(const json::Object& body, int status = 200);
+// {"error":{"code","message","remedy"}}
+net::ServerResponse refusal(int status, const Error& error);
+
+}  // namespace drover::hub

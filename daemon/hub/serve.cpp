@@ -1,0 +1,141 @@
+#include "hub/serve.hpp"
+
+#include <cerrno>
+
+#include <fmt/format.h>
+#include <systemd/sd-daemon.h>
+
+#include "base/version.hpp"
+#include "hub/admin.hpp"
+#include "hub/conductor.hpp"
+#include "hub/log.hpp"
+#include "hub/routes.hpp"
+
+namespace drover::hub {
+namespace {
+
+Result<Fd> claim_data_dir(const Path& folder) {
+  if (auto made = make_directories(folder, 0700); !made) return fail(made);
+  auto lock = lock_file(folder / "lock");
+  if (lock || lock.error().os_error != EWOULDBLOCK) return lock;
+  return fail(Error{.message = fmt::format("another drover-hub is serving from {}", folder.string()),
+                    .remedy = "Stop it, or give this one another --data-dir."});
+}
+
+// Null where no file is named.
+Result<std::shared_ptr<Definition>> read_seed(const std::string& file) {
+  if (file.empty()) return nullptr;
+  auto content = read_file(file);
+  if (!content) return bad_input(content.error().message);
+  return Definition::parse({std::move(*content), std::filesystem::absolute(file)});
+}
+
+void seed(Hub& hub, const std::shared_ptr<Definition>& definition) {
+  const auto& stored = hub.planner.in_force();
+  const bool in_use =
+      std::ranges::any_of(hub.fleet.nodes(), [](const NodePtr& node) { return node->given != nullptr; });
+  if (!stored && !in_use) {
+    for (const auto& warning : definition->cluster.warnings) log_warning(plans::to_string(warning));
+    hub.planner.put_in_force(definition);
+  } else if (!stored || stored->source.text != definition->source.text) {
+    log_warning(
+        fmt::format("{0} differs from the stored cluster, which stays in force. To change it: drover-hub apply "
+                    "-f {0}",
+                    definition->source.path.string()));
+  }
+}
+
+Status present_identity(Hub& hub, net::HttpServer& server, const net::Url& url, const ServeOptions& options) {
+  auto identity = establish_identity(hub.store, url, {options.tls_cert, options.tls_key, options.tls_ca});
+  if (!identity) return fail(identity);
+  if (auto set = server.set_certificate(identity->chain, identity->key); !set) return set;
+  hub.identity = std::move(*identity);
+  return {};
+}
+
+Task<> renew_certificate(Hub& hub, net::HttpServer& server, const ServeOptions& options) {
+  while (true) {
+    co_await sleep_for(12h);
+    const auto renewed = present_identity(hub, server, hub.identity.url, options);
+    if (!renewed) log_error(renewed.error(), "The certificate was not renewed, and the old one stays in use");
+  }
+}
+
+Task<> feed_watchdog() {
+  std::uint64_t microseconds = 0;
+  if (sd_watchdog_enabled(0, &microseconds) <= 0) co_return;
+  while (true) {
+    sd_notify(0, "WATCHDOG=1");
+    co_await sleep_for(Duration(microseconds / 3000));
+  }
+}
+
+json::Object first_invitation(Hub& hub) {
+  if (logs_to_journal()) return {{"server", hub.identity.base_url()}};
+  const bool has_cluster = hub.planner.in_force() != nullptr;
+  return invite(hub, {.kind = has_cluster ? token_kind::join : token_kind::report,
+                      .roles = {has_cluster, has_cluster, has_cluster},
+                      .description = "printed by serve",
+                      .expires = wall_time() + 24h});
+}
+
+Task<> call_once_running(std::function<void()> call) {
+  call();
+  co_return;
+}
+
+Path own_folder() {
+  std::error_code unreadable;
+  return std::filesystem::read_symlink("/proc/self/exe", unreadable).parent_path();
+}
+
+}  // namespace
+
+Status Hub::load(const Path& database) {
+  return store.open(database)
+      .and_then([&] { return tokens.load(); })
+      .and_then([&] { return fleet.load(); })
+      .and_then([&] { return planner.load(); });
+}
+
+Status serve(const ServeOptions& options, const std::function<void(const json::Object&)>& announce) {
+  const auto definition = read_seed(options.cluster_file);
+  if (!definition) return fail(definition);
+  const Path data_dir = options.data_dir;
+  const auto lock = claim_data_dir(data_dir);
+  if (!lock) return fail(lock);
+  auto server = net::HttpServer::listen(options.listen);
+  if (!server) return fail(server);
+  const auto url = choose_url(options.url, options.listen, server->port());
+  if (!url) return fail(url);
+
+  Hub hub;
+  if (auto loaded = hub.load(data_dir / "hub.db"); !loaded) return loaded;
+  if (auto presented = present_identity(hub, *server, *url, options); !presented) return presented;
+  auto control = net::LocalServer::listen(socket_path(data_dir));
+  if (!control) return fail(control);
+  if (*definition) seed(hub, *definition);
+  const auto invitation = first_invitation(hub);
+  if (auto stored = hub.store.flush_now(); !stored) return stored;
+
+  Routes routes(hub, options.binaries.empty() ? own_folder() : Path(options.binaries));
+  Conductor conductor(hub);
+  std::vector<Task<>> tasks;
+  tasks.push_back(hub.store.run());
+  tasks.push_back(hub.planner.run());
+  tasks.push_back(conductor.run());
+  tasks.push_back(server->serve([&](const net::ServerRequest& request) { return routes.answer(request); }));
+  tasks.push_back(control->serve([&](const net::LocalCall& call) { return administer(hub, call); }));
+  tasks.push_back(renew_certificate(hub, *server, options));
+  tasks.push_back(feed_watchdog());
+  tasks.push_back(call_once_running([&] {
+    log_info(fmt::format("drover-hub {} serves {} from {}", version(), hub.identity.base_url(), data_dir.string()));
+    if (hub.fleet.paused()) log_warning("The hub is paused, and sends no plans until: drover-hub resume");
+    sd_notify(0, "READY=1");
+    announce(invitation);
+  }));
+  run_to_end(race(stop_requested(), all_of(std::move(tasks))));
+  return hub.store.flush_now();
+}
+
+}  // namespace drover::hub

@@ -1,0 +1,33 @@
+// Starting a hub, and what its commands need in order to reach it.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "base/files.hpp"
+#include "base/json.hpp"
+
+namespace drover::hub {
+
+inline constexpr const char* default_data_dir = "/var/lib/drover-hub";
+
+inline Path socket_path(const Path& data_dir) {
+  return data_dir / "hub.sock";
+}
+
+struct ServeOptions {
+  std::string data_dir = default_data_dir;
+  std::string cluster_file;  // only seeds a hub that has no cluster
+  std::string listen = ":8443";
+  std::string url;
+  std::string tls_cert;
+  std::string tls_key;
+  std::string tls_ca;
+  std::string binaries;  // by default the folder of this program
+};
+
+// Serves until SIGTERM or SIGINT. Once it answers, `announce` gets what `join-command` gives, but no token and no
+// command where the output goes to the journal.
+Status serve(const ServeOptions& options, const std::function<void(const json::Object&)>& announce);
+
+}  // namespace drover::hub

@@ -1,0 +1,219 @@
+#include "hub/stream.hpp"
+
+#include <fmt/format.h>
+
+#include "base/overloaded.hpp"
+#include "base/text.hpp"
+#include "hub/event_log.hpp"
+#include "hub/log.hpp"
+
+namespace drover::hub {
+namespace {
+
+// A node that is further ahead of the disk than this is not read until the disk has caught up.
+constexpr std::size_t most_uncommitted_bytes = 64 * limits::kib;
+constexpr std::size_t largest_event_bytes = 256 * limits::kib;
+constexpr std::size_t largest_hello_bytes = 2 * limits::mib;
+constexpr std::uint64_t highest_seq = std::uint64_t{1} << 53;  // the most that every JSON reader keeps exact
+
+class Session {
+ public:
+  Session(Hub& hub, NodePtr node, net::WebSocket& socket) : hub_(hub), node_(std::move(node)), socket_(socket) {
+    if (node_->link) node_->link->close("the node has connected again");
+    if (node_->revoked || node_->removed) link_->close("the hub has revoked this node's credential");
+    node_->link = link_;
+  }
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  ~Session() {
+    link_->close("the hub is stopping");
+    if (node_->link != link_) return;
+    node_->link.reset();
+    node_->seen = wall_time();
+    hub_.fleet.save_state(*node_);
+    if (!node_->removed) hub_.fleet.show(*node_);
+    hub_.fleet.reconsider();
+  }
+
+  Task<> run() {
+    co_await race(read_messages(), write_messages());
+    log_info(fmt::format("{} is disconnected: {}", node_->name(), link_->closing));
+  }
+
+ private:
+  bool open() const { return link_->closing.empty(); }
+
+  // It goes on reading after the hub has chosen to close, since the close handshake needs a reader.
+  Task<> read_messages() {
+    while (true) {
+      const auto received = co_await socket_.read();
+      if (!received) co_return link_->close(received.error().message);
+      if (!open()) continue;
+      auto message = model::decode(*received);
+      if (!message) {
+        link_->close(message.error().message);
+      } else if (!link_->greeted) {
+        co_await greet(std::get_if<model::Hello>(&*message), received->size());
+      } else {
+        take(*message, received->size());
+      }
+      if (uncommitted_bytes_ > most_uncommitted_bytes) {
+        co_await hub_.store.until_committed();
+        uncommitted_bytes_ = 0;
+      }
+    }
+  }
+
+  Task<> greet(model::Hello* hello, std::size_t size) {
+    if (hello == nullptr) co_return link_->close("the first message must be a hello");
+    if (size > largest_hello_bytes || hello->epoch.size() > 128) co_return link_->close("the hello is too large");
+    // An earlier connection's events may still be on their way to the disk.
+    co_await hub_.store.until_committed();
+    const auto committed = co_await last_committed_seq(hub_.store, node_->id, hello->epoch);
+    if (!committed) link_->close(committed.error().message);
+    if (!open()) co_return;
+    received_ = acknowledged_ = *committed;
+    folded_ = hello->seq;
+
+    auto& node = *node_;
+    if (node.joined && hello->epoch != node.epoch && hello->state.plan.empty()) node.wiped = true;
+    node.epoch = hello->epoch;
+    node.version = text::shorten(text::one_line(hello->version), 64);
+    node.state = std::move(hello->state);
+    node.seen = wall_time();
+    node.result.reset();
+    node.probes.clear();
+    link_->capabilities = std::move(hello->capabilities);
+    link_->greeted = true;
+    link_->news.notify();
+    hub_.fleet.save_state(node);
+    hub_.fleet.save(node);
+    hub_.fleet.reconsider();
+    log_info(fmt::format("{} is connected", node.name()));
+  }
+
+  void take(model::Message& message, std::size_t size) {
+    node_->seen = wall_time();
+    std::visit(Overloaded{
+                   [&](model::Event& event) { take_event(event, size); },
+                   [&](model::PlanResult& result) { take_result(result); },
+                   [&](model::Reply& reply) {
+                     const auto waiting = link_->replies.find(reply.id);
+                     if (waiting != link_->replies.end()) waiting->second = std::move(reply.answer);
+                     link_->replied.notify();
+                   },
+                   [](const auto&) {},
+               },
+               message);
+  }
+
+  void take_event(model::Event& event, std::size_t size) {
+    if (event.epoch != node_->epoch) return link_->close("an event is not of the hello's epoch");
+    if (event.seq <= received_) return;
+    auto* gap = std::get_if<model::Gap>(&event.body);
+    if ((gap == nullptr ? event.seq : gap->from) > received_ + 1 || event.seq > highest_seq) {
+      return link_->close(fmt::format("event {} came after {}, with no gap for those between", event.seq, received_));
+    }
+    if (gap != nullptr || size > largest_event_bytes) event.body = model::Gap{received_ + 1, event.seq};
+    event.plan = text::shorten(event.plan, 128);
+    event.node = node_->name();
+    received_ = event.seq;
+    uncommitted_bytes_ += size;
+    append_event(hub_.store, node_->id, event, node_->seen);
+    link_->news.notify();
+    if (event.seq > folded_) fold(event);
+  }
+
+  void fold(const model::Event& event) {
+    if (std::holds_alternative<model::OutputLine>(event.body)) return;
+    node_->state.apply(event);
+    hub_.fleet.show(*node_);
+    if (event.type() == "step" || event.type() == "probe") return;
+    hub_.fleet.save_state(*node_);
+    // Only these are ever waited for.
+    if (node_->spec.roles.server() || node_->turn != Turn::none) hub_.fleet.reconsider();
+  }
+
+  void take_result(model::PlanResult& result) {
+    auto& node = *node_;
+    if (!node.given || result.delivery != node.delivery || result.plan != node.given->checksum) return;
+    if (link_->reported && node.result == result) return;
+    if (result.outcome != model::outcome::running) node.probes = result.probes;
+    result.error = text::shorten(result.error, limits::output_line_bytes);
+    node.result = std::move(result);
+    link_->reported = true;
+    hub_.fleet.reconsider();
+  }
+
+  Task<> write_messages() {
+    const auto deadline = std::chrono::steady_clock::now() + 30s;
+    while (open() && !link_->greeted) {
+      co_await link_->news.wait_for(30s);
+      if (!link_->greeted && std::chrono::steady_clock::now() >= deadline) link_->close("no hello came in 30s");
+    }
+    if (open()) co_await send(model::Welcome{acknowledged_});
+    while (open()) {
+      if (!link_->requests.empty()) {
+        auto request = std::move(link_->requests.front());
+        link_->requests.pop_front();
+        co_await send(std::move(request));
+      } else if (notice_ != node_->notice) {
+        notice_ = node_->notice;
+        co_await send(model::Notice{*notice_});
+      } else if (offer_is_due() || received_ > acknowledged_) {
+        co_await send_what_is_committed();
+      } else {
+        co_await link_->news.wait();
+      }
+    }
+    co_await race(socket_.close(text::shorten(link_->closing, 120)), sleep_for(2s));
+  }
+
+  bool offer_is_due() const {
+    const auto& node = *node_;
+    return node.given && node.delivery != offered_ && !hub_.fleet.paused() && !node.would_found_again() &&
+           node.lacks(node.given->capabilities).empty();
+  }
+
+  // A plan too waits for the disk: after a crash the hub must know of every plan that a node may be running.
+  Task<> send_what_is_committed() {
+    const auto seq = received_;
+    const auto delivery = node_->delivery;
+    if (!co_await hub_.store.commit() || !open()) co_return;
+    if (seq > acknowledged_) {
+      acknowledged_ = seq;
+      co_await send(model::Ack{seq});
+    }
+    if (open() && offer_is_due() && node_->delivery == delivery) {
+      offered_ = delivery;
+      model::PlanOffer offer{node_->given->bytes, delivery};
+      co_await send(std::move(offer));
+    }
+  }
+
+  Task<> send(model::Message message) {
+    const auto encoded = model::encode(message);
+    if (const auto sent = co_await socket_.write(encoded); !sent) link_->close(sent.error().message);
+  }
+
+  Hub& hub_;
+  NodePtr node_;
+  net::WebSocket& socket_;
+  std::shared_ptr<Link> link_ = std::make_shared<Link>();
+  std::uint64_t received_ = 0;
+  std::uint64_t acknowledged_ = 0;
+  std::uint64_t folded_ = 0;  // the hello's state holds the events up to here
+  std::size_t uncommitted_bytes_ = 0;
+  std::string offered_;
+  std::optional<std::vector<model::Finding>> notice_;  // as last sent
+};
+
+}  // namespace
+
+Task<> run_stream(Hub& hub, NodePtr node, net::WebSocket socket) {
+  Session session(hub, std::move(node), socket);
+  co_await session.run();
+}
+
+}  // namespace drover::hub
