@@ -1,4 +1,4 @@
-"""Tables of faults: each is provoked, must be ranked first, and must go once its remedy is followed.
+"""Tables of faults: each is provoked, must be ranked first, and must go after its remedy.
 
 A case is a generator. It provokes the fault and yields; it is then given the finding, and follows
 the remedy. Its name in the test report is the finding's code.

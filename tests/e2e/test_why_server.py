@@ -1,4 +1,4 @@
-"""Faults between a host and Rancher. No agent runs, so all that `drover why` says it finds itself."""
+"""Faults between a host and Rancher. No agent runs, so `drover why` finds them all by itself."""
 
 import email.utils
 import json
