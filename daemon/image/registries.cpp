@@ -48,6 +48,9 @@ class RegistriesReader {
     const auto& tls = section(entry, "tls");
     note_unknown_keys(auth, {"username", "password", "auth", "identity_token", "identitytoken"});
     note_unknown_keys(tls, {"ca_file", "cert_file", "key_file", "insecure_skip_verify"});
+    if (field(auth, "username").empty() != field(auth, "password").empty()) {
+      read_.notes.push_back(read_.place(auth.line) + ": ignored half a login; it takes both username and password");
+    }
     // Where the stock types are written as JSON, the key has no underscore.
     auto identity_token = field(auth, "identity_token");
     if (identity_token.empty()) identity_token = field(auth, "identitytoken");

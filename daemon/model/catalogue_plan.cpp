@@ -57,49 +57,49 @@ std::span<const CatalogueEntry> plan_codes() {
        "The file is damaged, or from a later release. It was kept under another name. What the server has on record "
        "counts instead, so a hub's current plan runs once more; RKE2 restarts only if its config differs.",
        "Check the disk that holds /var/lib/drover. After a downgrade, go back to the later release."},
-      {"image.not-found", blocking, sample, "The registry does not have the image",
+      {"image.not-found", blocking, provoked, "The registry does not have the image",
        "The registry answered, but knows no such repository or tag.",
        "Check the name and tag, system-default-registry, and the rewrites in registries.yaml. For a private registry, "
        "copy this release's images into it, the system-agent-installer image too."},
-      {"image.unauthorized", blocking, sample, "The registry refuses the credentials",
+      {"image.unauthorized", blocking, provoked, "The registry refuses the credentials",
        "The registry answered 401 or 403. Some registries also say so for a repository that does not exist.",
        "Set auth under configs in registries.yaml (under Rancher, in the cluster's registry settings), keyed by the "
        "endpoint's exact host and port. Check that the account may pull this repository."},
-      {"image.unreachable", blocking, sample, "No registry endpoint can be reached",
+      {"image.unreachable", blocking, provoked, "No registry endpoint can be reached",
        "Every mirror and the registry itself failed before giving an answer, so the image cannot be pulled.",
        "Give this host a way to the registry (DNS, route, proxy), or name a reachable mirror in registries.yaml, with "
        "http:// if it has no TLS. In an air gap, put the release's image archives in "
        "/var/lib/rancher/rke2/agent/images, and an instruction's image in /var/lib/rancher/agent/images."},
-      {"image.untrusted", blocking, sample, "The registry's certificate is not trusted",
+      {"image.untrusted", blocking, provoked, "The registry's certificate is not trusted",
        "The certificate is signed by an unknown CA, is for another name, or has expired.",
        "Set tls.ca_file under configs in registries.yaml, keyed by the endpoint's exact host and port, or add the CA "
        "to the system's trust store; then restart the service that pulls. Have a wrong or expired certificate issued "
        "again."},
-      {"image.rate-limited", blocking, sample, "The registry limits this host's pulls",
+      {"image.rate-limited", blocking, provoked, "The registry limits this host's pulls",
        "The registry answered 429. Docker Hub counts anonymous pulls for each source address. The pull is tried again.",
        "Wait, or set credentials or a mirror for that registry in registries.yaml."},
-      {"image.wrong-platform", blocking, sample, "The image is not for this processor",
+      {"image.wrong-platform", blocking, provoked, "The image is not for this processor",
        "The image or binary was built for another architecture or operating system than this host's.",
        "Compare uname -m with what was copied. Use the release files for this architecture, and mirror images with all "
        "their platforms: skopeo copy --all"},
-      {"image.digest-mismatch", blocking, sample, "Downloaded content does not match its checksum",
+      {"image.digest-mismatch", blocking, provoked, "Downloaded content does not match its checksum",
        "The bytes are cut short or altered, so they were not used.",
        "Fetch the file or image again from its source, and compare it with the release's sha256sum file. If it happens "
        "again, look at the mirror, cache or proxy in between."},
-      {"image.tarball-tag-mismatch", blocking, sample, "The archive has the image under another name",
+      {"image.tarball-tag-mismatch", blocking, provoked, "The archive has the image under another name",
        "A local archive holds the image, but with another registry prefix than the one asked for, so it is not used.",
        "Make system-default-registry match the names in the archive (leave it unset for docker.io), or save the "
        "archive again with the image tagged as it is asked for."},
-      {"image.archive-invalid", blocking, sample, "An archive or image is damaged or unsafe",
+      {"image.archive-invalid", blocking, provoked, "An archive or image is damaged or unsafe",
        "It is cut short, is in no known format, is over a limit, or would write outside its folder. Nothing of it "
        "was kept.",
        "Copy or push it again from its source, and compare it with the release's sha256sum file. An image archive "
        "must come from docker save, or be an OCI layout."},
-      {"image.registries-invalid", blocking, sample, "The registry settings cannot be read",
+      {"image.registries-invalid", blocking, provoked, "The registry settings cannot be read",
        "registries.yaml, or Docker's config.json, is not valid. No registry was asked with it.",
        "Correct the line that is named; under Rancher, in the cluster's registry settings. The file is read anew for "
        "each pull."},
-      {"image.reference-invalid", blocking, sample, "An instruction's image has no valid name",
+      {"image.reference-invalid", blocking, provoked, "An instruction's image has no valid name",
        "The name is not [REGISTRY/]REPOSITORY[:TAG][@DIGEST], so nothing was looked for.",
        "Correct the name in the plan. system-default-registry takes a host and port, without https://."},
       {"image.airgap-missing", blocking, sample, "An image is in no local archive, and there is no registry",

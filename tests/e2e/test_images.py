@@ -10,7 +10,7 @@ from lab.images import Image, Registry
 from lab.pulling import NOWHERE, Puller, TokenServer, basic, serve_again
 from lab.releases import ARCH
 
-FILES = {"run.sh": b"#!/bin/sh\n", "data/noise": random.Random(1).randbytes(700_000)}
+FILES = {"run.sh": b"#!/bin/sh\n", "data/größe": random.Random(1).randbytes(700_000)}
 NAME = "rancher/installer:v1"
 LOGIN = {"username": Registry.USER, "password": Registry.PASSWORD}
 

@@ -138,6 +138,8 @@ TEST_CASE("what cannot be used is passed over with its line") {
   CHECK(notes[2] == Has{"r.yaml: line 4: ignored an endpoint"});
   CHECK(must(parse_registries(settings, "r.yaml")).notes ==
         Notes{"r.yaml: line 10: ignored a key that is none of endpoint, rewrite"});
+  CHECK(must(parse_registries("configs: {a: {auth: {username: me}}}", "r.yaml")).notes.at(0) ==
+        Has{"r.yaml: line 1: ignored half a login"});
 }
 
 TEST_CASE("an invalid registries.yaml names the file and the line, and no value") {
