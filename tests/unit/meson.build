@@ -4,12 +4,14 @@ test_support = static_library('test-support', 'support/main.cpp', 'support/testi
   cpp_args: '-DDROVER_SOURCE_DIR="@0@"'.format(meson.project_source_root()),
   include_directories: test_includes, dependencies: libraries)
 
+programs = []
 foreach part : parts
   if fs.exists(part[0] / 'meson.build')
     subdir(part[0])
-    test(part[0], executable('unit-' + part[0], sources,
-        link_with: [test_support] + linked[part[0]], include_directories: test_includes,
-        dependencies: [libraries, cxx.find_library('rapidcheck', static: true)]),
-      timeout: 300)
+    programs += executable('unit-' + part[0], sources,
+      link_with: [test_support] + linked[part[0]], include_directories: test_includes,
+      dependencies: [libraries, cxx.find_library('rapidcheck', static: true)])
+    test(part[0], programs[-1], timeout: 300)
   endif
 endforeach
+alias_target('unit-tests', programs)

@@ -1,3 +1,5 @@
 sources = files(
+  'files_test.cpp',
+  'formats_test.cpp',
   'task_test.cpp',
 )

@@ -1,3 +1,4 @@
 sources = files(
   'catalogue_test.cpp',
+  'stream_test.cpp',
 )

@@ -1,0 +1,4 @@
+sources = files(
+  'record_test.cpp',
+  'steps_test.cpp',
+)

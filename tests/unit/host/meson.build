@@ -1,0 +1,3 @@
+sources = files(
+  'process_test.cpp',
+)

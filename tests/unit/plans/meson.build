@@ -1,0 +1,3 @@
+sources = files(
+  'format_test.cpp',
+)

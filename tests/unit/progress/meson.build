@@ -1,0 +1,3 @@
+sources = files(
+  'spool_test.cpp',
+)
