@@ -72,6 +72,7 @@ executable('drover', drover_commands, link_with: [cli_common] + linked.get('agen
 executable('drover-hub', hub_commands, link_with: [cli_common] + linked.get('hub', below),
   include_directories: includes, dependencies: libraries, install: true)
 
+subdir('tests/bench')
 if get_option('tests')
   subdir('tests/unit')
 endif

@@ -9,6 +9,9 @@
 
 namespace drover::apply {
 
+// `drover apply` has a slot of its own, so that the service's record of the server's plan is left alone.
+inline constexpr const char* foreground_slot = "drover apply";
+
 Path records_folder(const Path& state_dir);
 
 // Every call blocks.

@@ -88,6 +88,10 @@ Task<Status> start_runtime(const plans::Runtime& runtime, const Run& run) {
   co_return Status();
 }
 
+std::optional<std::string> started_stamp(const Path& state_dir) {
+  return load_started(state_dir).stamp;
+}
+
 Task<std::optional<std::string>> unfinished_restart(const plans::Runtime& runtime, const Path& state_dir) {
   const auto started = load_started(state_dir);
   if (started.replaced_invocation.empty()) co_return std::nullopt;

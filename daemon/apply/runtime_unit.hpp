@@ -13,6 +13,9 @@ namespace drover::apply {
 // stays "activating" for as long as the cluster is not there.
 Task<Status> start_runtime(const plans::Runtime& runtime, const Run& run);
 
+// The restart stamp with which drover last started the runtime.
+std::optional<std::string> started_stamp(const Path& state_dir);
+
 // After a restart the old kubelet and static pods still answer probes. Until the unit's new invocation is active, this
 // says what is being waited for.
 Task<std::optional<std::string>> unfinished_restart(const plans::Runtime& runtime, const Path& state_dir);

@@ -16,8 +16,12 @@ std::span<const CatalogueEntry> plan_codes() {
       {"plan.held", blocking, sample, "A dangerous plan is held",
        "The plan changes the cloud provider, the CNI, cluster-cidr, service-cidr or data-dir, which a running node "
        "does not survive. Nothing of it was written, and RKE2 keeps running.",
-       "Undo the change in the cluster's configuration. To see it, run drover plan diff. Only if it is meant, and the "
+       "Undo the change in the cluster's configuration. To see it, run drover why. Only if it is meant, and the "
        "node may be lost, run: drover approve"},
+      {"plan.risky-change", warning, sample, "The plan makes a risky change",
+       "The plan changes a value that a running node does not take in its stride, such as its name, the cluster's DNS "
+       "or the CPU manager's policy. It is applied all the same.",
+       "Do what the finding says of that value, or undo the change in the cluster's configuration."},
       {"plan.restart-pending", warning, sample, "Plans wait for the agent's restart",
        "The file restart-pending is in the interlock folder, as it is while Rancher upgrades the agent. No plan starts "
        "for at most five minutes.",

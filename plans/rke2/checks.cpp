@@ -81,6 +81,13 @@ void check_conflicts(const Config& config, Problems& problems) {
     add("protect-kernel-defaults", "the CIS profile does not start with protect-kernel-defaults: false",
         "Remove protect-kernel-defaults.");
   }
+  for (const auto& argument : kubelet_args(config)) {
+    if (argument.extends || !is_one_of(argument.name, "node-labels register-with-taints")) continue;
+    problems.push_back({.origin = argument.origin,
+                        .message = fmt::format("{} replaces those that a node joins with", argument.name),
+                        .remedy = "Use the config's node-label and node-taint instead.",
+                        .fatal = false});
+  }
   if (const auto folder = config.text("data-dir"); !folder.empty() && !folder.starts_with('/')) {
     add("data-dir", "data-dir is not an absolute path", "Start it with '/'.");
   }
@@ -127,7 +134,8 @@ void check_audience(const ConfigLayer& layer, std::string_view runtime, Problems
   }
 }
 
-void check_dropped(const Config& earlier, const ConfigLayer& layer, Problems& problems) {
+Problems dropped_by(const ConfigLayer& layer, const Config& earlier) {
+  Problems problems;
   const auto name_of = [](const ConfigValue& value) { return value.text.substr(0, value.text.find('=')); };
   for (const auto& [key, setting] : layer.entries) {
     const auto* known = find_config_key(key);
@@ -144,6 +152,7 @@ void check_dropped(const Config& earlier, const ConfigLayer& layer, Problems& pr
                         .remedy = fmt::format("Write '{}+' to add to it instead.", key),
                         .fatal = false});
   }
+  return problems;
 }
 
 void check_agent_keys(const Config& config, std::string_view runtime, Problems& problems) {
@@ -164,7 +173,8 @@ Problems check_config(const Config& config, const KubernetesVersion& version) {
     const auto valid = check_kubelet_value(*find_kubelet_flag("node-labels"), label.text, version.minor);
     if (valid) continue;
     const auto& error = valid.error();
-    problems.push_back({label.origin, error.message, error.remedy, error.code.empty() ? "kubelet.bad-value" : error.code});
+    problems.push_back(
+        {label.origin, error.message, error.remedy, error.code.empty() ? "kubelet.bad-value" : error.code});
   }
   check_networks(config, problems);
   check_choices(config, version, problems);
@@ -183,12 +193,32 @@ Problems check_layers(const Cluster& cluster) {
     Config config;
     for (const auto& layer : cluster.layers) {
       if (layer.selector != picked.selector && !layer.selector.matches(labels)) continue;
-      check_dropped(config, layer, problems);
+      add_problems(problems, dropped_by(layer, config));
       layer.apply_to(config);
     }
     add_problems(problems, check_config(config, cluster.version));
   }
+  if (!knows_kubelet(cluster.version)) {
+    problems.push_back({.message = fmt::format("drover knows the kubelets 1.{} to 1.{}, so for {} its checks only warn",
+                                               oldest_known_kubelet, newest_known_kubelet, cluster.version.text),
+                        .fatal = false});
+  }
   return problems;
+}
+
+bool looks_like_plan(std::string_view source) {
+  if (source.starts_with("\xEF\xBB\xBF")) source.remove_prefix(3);
+  if (!text::trim(source).starts_with('{')) return false;
+  const auto object = json::parse_object(source);
+  const auto lowered = text::lower(source);
+  // Where it does not parse, only its words tell which parser's message will help.
+  if (!object) return !text::contains(lowered, "kubernetesversion") && !text::contains(lowered, "kubernetes_version");
+  return std::ranges::any_of(*object,
+                             [](const auto& entry) {
+                               return is_one_of(text::lower(entry.key()),
+                                                "files instructions periodicinstructions probes downloads runtime");
+                             }) ||
+         object->empty();
 }
 
 Problems check_plan(const Plan& plan) {
@@ -199,8 +229,9 @@ Problems check_plan(const Plan& plan) {
   Problems problems;
   if (config) {
     // With no version to go by, what the newest kubelets lack is worth a warning.
-    const auto version = parse_kubernetes_version(target->version)
-                             .value_or(KubernetesVersion{.runtime = target->name, .major = 1, .minor = newest_known_kubelet + 1});
+    const auto version =
+        parse_kubernetes_version(target->version)
+            .value_or(KubernetesVersion{.runtime = target->name, .major = 1, .minor = newest_known_kubelet + 1});
     problems = check_config(*config, version);
     if (target->type == "agent") check_agent_keys(*config, target->name, problems);
   } else {

@@ -14,6 +14,9 @@ Problems check_config(const Config& config, const KubernetesVersion& version);
 // The config of a node that no selector picks, and of one that each selector picks.
 Problems check_layers(const Cluster& cluster);
 
+// Whether a file is meant as a plan rather than as a cluster.yaml, which may be JSON too.
+bool looks_like_plan(std::string_view source);
+
 // The config that a plan writes. In a plan that has no `runtime`, as Rancher's have none, nothing is fatal.
 Problems check_plan(const Plan& plan);
 

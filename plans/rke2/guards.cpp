@@ -29,7 +29,8 @@ constexpr std::array guards{
           "the Node would be deleted."},
     Guard{"cni", true, "A cluster's network plugin cannot be replaced, and pods would lose their network."},
     Guard{"cluster-cidr", true, "Nodes keep their pod ranges, and servers that disagree on it cannot join each other."},
-    Guard{"service-cidr", true, "Services keep their addresses, and servers that disagree on it cannot join each other."},
+    Guard{"service-cidr", true,
+          "Services keep their addresses, and servers that disagree on it cannot join each other."},
     Guard{"data-dir", true, "The runtime would start with an empty folder, without its certificates or etcd's data."},
     Guard{"cluster-dns", false, "Running pods keep the old address, and all servers must agree on it."},
     Guard{"cluster-domain", false, "Running pods keep the old domain, and all servers must agree on it."},
@@ -66,7 +67,8 @@ std::string primary_cni(const Config& config, std::string_view runtime) {
   return names.empty() ? "canal" : names[0];
 }
 
-std::string ranges_of(const Config& config, std::string_view key, std::string_view for_ipv4, std::string_view for_ipv6) {
+std::string ranges_of(const Config& config, std::string_view key, std::string_view for_ipv4,
+                      std::string_view for_ipv6) {
   auto ranges = config.items(key);
   for (auto& range : ranges) {
     const auto slash = std::min(range.find('/'), range.size());
@@ -106,11 +108,12 @@ std::vector<GuardedChange> changes_between(const GuardedValues& from, const Guar
 }
 
 // The config on a host may have been changed already, while its Node still has the provider that it registered with.
-// A plan that keeps the config, or agrees with the Node, changes nothing for the worse.
+// That one counts, but a plan that keeps the config's cloud is fine, since a cloud's scheme may differ from its name.
 GuardedValues with_registered_provider(GuardedValues running, const GuardedValues& next) {
   auto& provider = running.values[std::string(provider_key)];
   const auto& planned = next.values.at(std::string(provider_key));
-  if (!running.provider_scheme.empty() && provider != planned) provider = running.provider_scheme;
+  const bool has_own = running.provider_scheme == running.runtime;
+  if (!running.provider_scheme.empty() && (has_own || provider != planned)) provider = running.provider_scheme;
   if (provider.empty()) provider = planned;
   return running;
 }
@@ -150,8 +153,9 @@ model::Finding held_finding(const std::vector<GuardedChange>& changes, bool snap
       .summary = (snapshot ? "The snapshot is taken without the plan's config, in which "
                            : "The plan is held, with nothing written: ") +
                  explain_changes(changes),
-      .remedy = "Undo the change in the cluster's configuration; the next plan then goes ahead by itself. It needs new "
-                "nodes or a new cluster. To apply it here all the same, run: drover approve",
+      .remedy =
+          "Undo the change in the cluster's configuration; the next plan then goes ahead by itself. It needs new "
+          "nodes or a new cluster. To apply it here all the same, run: drover approve",
   };
   for (const auto& change : changes) {
     if (change.holds) finding.evidence.push_back(evidence_of(change));
@@ -170,7 +174,8 @@ model::Finding risk_finding(const GuardedChange& change) {
 
 }  // namespace
 
-GuardedValues guarded_values(const Config& config, std::string_view runtime, bool server, std::string_view provider_id) {
+GuardedValues guarded_values(const Config& config, std::string_view runtime, bool server,
+                             std::string_view provider_id) {
   const auto arguments = kubelet_args(config);
   const auto policy = [&](std::string_view name, std::string_view fallback) {
     const auto* argument = find_kubelet_arg(arguments, name);
@@ -221,7 +226,8 @@ std::string to_string(const GuardedChange& change) {
 
 GuardDecision guard_plan(const std::optional<GuardedValues>& running, const Plan& plan,
                          const std::vector<ConfigFile>& on_disk, bool may_hold) {
-  if (mentions(plan, "-killall.sh") || mentions(plan, "--cluster-reset")) return {.action = GuardAction::pass_and_clear};
+  if (mentions(plan, "-killall.sh") || mentions(plan, "--cluster-reset"))
+    return {.action = GuardAction::pass_and_clear};
   const auto target = runtime_of(plan);
   if (!target) return {};
   // A runtime does not start at all with a config that does not parse, so that changes no value.

@@ -1,6 +1,7 @@
 #include "plans/rke2/kubelet_args.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include <fmt/format.h>
@@ -19,8 +20,8 @@ constexpr std::string_view logging_flags =
 
 Problem unknown_flag(const KubeletArg& argument, const KubeletFlag* flag, const KubernetesVersion& version) {
   Problem problem{.origin = argument.origin, .code = "kubelet.bad-flag"};
-  problem.message = fmt::format("the kubelet {}.{} has no flag '{}'", version.major, version.minor,
-                                text::shorten(argument.name, 80));
+  problem.message =
+      fmt::format("the kubelet {}.{} has no flag '{}'", version.major, version.minor, text::shorten(argument.name, 80));
   if (flag == nullptr) {
     problem.remedy = did_you_mean(closest_name(argument.name, kubelet_flag_names(version.minor)),
                                   "Remove it. A setting that has no flag goes in a file of kubelet.conf.d.");
@@ -38,10 +39,10 @@ std::optional<Problem> joined_by_comma(const KubeletArg& argument, const Kubelet
   for (auto at = argument.value.find(','); at != std::string::npos; at = argument.value.find(',', at + 1)) {
     const auto next = parse_kubelet_arg(std::string_view(argument.value).substr(at + 1, 80));
     if (!next.has_value || find_kubelet_flag(next.name) == nullptr) continue;
-    return Problem{argument.origin,
-                   fmt::format("'{}' is part of the value of {}: a comma does not start a new argument", next.name,
-                               argument.name),
-                   fmt::format("Write '{}=...' as an item of its own.", next.name), "kubelet.bad-value"};
+    return Problem{
+        argument.origin,
+        fmt::format("'{}' is part of the value of {}: a comma does not start a new argument", next.name, argument.name),
+        fmt::format("Write '{}=...' as an item of its own.", next.name), "kubelet.bad-value"};
   }
   return std::nullopt;
 }
@@ -66,7 +67,7 @@ std::optional<Problem> check_argument(const KubeletArg& argument, const Kubernet
 // The rules that tie several flags together. Each value is valid by itself.
 class Combinations {
  public:
-  Combinations(const std::vector<KubeletArg>& arguments, int minor) : arguments_(arguments), minor_(minor) {}
+  explicit Combinations(const std::vector<KubeletArg>& arguments) : arguments_(arguments) {}
 
   Problems check() {
     check_managers();
@@ -78,6 +79,8 @@ class Combinations {
       add(value("image-gc-high-threshold").empty() ? "image-gc-low-threshold" : "image-gc-high-threshold",
           fmt::format("image-gc-low-threshold ({}) is not below image-gc-high-threshold ({})", low, high), "Set both.");
     }
+    if (parse_go_bool(value("runonce")) == true)
+      add("runonce", "with runonce the kubelet does not stay up", "Remove it.");
     return std::move(problems_);
   }
 
@@ -100,8 +103,8 @@ class Combinations {
   void add(std::string_view name, std::string message, std::string remedy, std::string code = "kubelet.bad-value") {
     // What is missing here may be in that file.
     const bool has_file = !value("config").empty() || !value("config-dir").empty();
-    problems_.push_back(
-        {find_kubelet_arg(arguments_, name)->origin, std::move(message), std::move(remedy), std::move(code), !has_file});
+    problems_.push_back({find_kubelet_arg(arguments_, name)->origin, std::move(message), std::move(remedy),
+                         std::move(code), !has_file});
   }
 
   void check_managers() {
@@ -120,9 +123,11 @@ class Combinations {
           "Add reserved-memory=0:memory=N, where N is the sum of the reserved memory and its hard eviction threshold.");
     }
     const auto period = parse_go_duration(value("cpu-cfs-quota-period")).value_or(0.1);
-    if (std::abs(period - 0.1) > 1e-12 && minor_ < 36 && !enables("CustomCPUCFSQuotaPeriod")) {
+    if (std::abs(period - 0.1) > 1e-12 && !enables("CustomCPUCFSQuotaPeriod")) {
       add("cpu-cfs-quota-period", "cpu-cfs-quota-period needs a feature gate",
           "Add feature-gates=CustomCPUCFSQuotaPeriod=true.");
+    } else if (period < 0.001 || period > 1) {
+      add("cpu-cfs-quota-period", "cpu-cfs-quota-period is out of range", "Write a duration from 1ms to 1s.");
     }
   }
 
@@ -154,7 +159,11 @@ class Combinations {
       }
     }
     if (enforced.size() > 1 && std::ranges::find(enforced, "none") != enforced.end()) {
-      add("enforce-node-allocatable", "enforce-node-allocatable has 'none' beside other levels", "Keep one or the others.");
+      add("enforce-node-allocatable", "enforce-node-allocatable has 'none' beside other levels",
+          "Keep one or the others.");
+    }
+    if (parse_go_bool(value("cgroups-per-qos")) == false && !enforced.empty() && enforced[0] != "none") {
+      add("enforce-node-allocatable", "enforce-node-allocatable needs cgroups-per-qos=true", "Remove one of the two.");
     }
     if (!value("system-cgroups").empty() && value("cgroup-root").empty()) {
       add("system-cgroups", "system-cgroups needs cgroup-root", "Add cgroup-root=/.");
@@ -162,7 +171,6 @@ class Combinations {
   }
 
   const std::vector<KubeletArg>& arguments_;
-  int minor_;
   Problems problems_;
 };
 
@@ -206,7 +214,7 @@ Problems check_kubelet_args(const std::vector<KubeletArg>& arguments, const Kube
     if (auto problem = check_argument(argument, version)) problems.push_back(std::move(*problem));
     if (problems.size() == enough) break;
   }
-  if (problems.empty()) problems = Combinations(arguments, version.minor).check();
+  if (problems.empty()) problems = Combinations(arguments).check();
   if (!knows_kubelet(version)) {
     for (auto& problem : problems) problem.fatal = false;
   }

@@ -40,7 +40,7 @@ struct KubeletFlag {
 const KubeletFlag* find_kubelet_flag(std::string_view name);
 std::vector<std::string_view> kubelet_flag_names(int minor);
 
-inline constexpr int oldest_known_kubelet = 28;
+inline constexpr int oldest_known_kubelet = 29;
 inline constexpr int newest_known_kubelet = 35;
 bool knows_kubelet(const KubernetesVersion& version);
 

@@ -24,8 +24,8 @@ struct FlagRange {
 };
 
 constexpr std::array flag_ranges{
-    FlagRange{"event-burst event-qps kube-api-burst kube-api-qps max-pods pods-per-core registry-burst registry-qps v", 0,
-              most_int32},
+    FlagRange{"event-burst event-qps kube-api-burst kube-api-qps max-pods pods-per-core registry-burst registry-qps v",
+              0, most_int32},
     FlagRange{"max-open-files", 0, std::numeric_limits<std::int64_t>::max()},
     FlagRange{"healthz-port read-only-port", 0, 65535},
     FlagRange{"port", 1, 65535},
@@ -43,6 +43,7 @@ struct FlagChoices {
 
 constexpr std::array flag_choices{
     FlagChoices{"authorization-mode", "AlwaysAllow Webhook"},
+    FlagChoices{"cgroup-driver", "cgroupfs systemd"},
     FlagChoices{"cloud-provider", "external", 31},
     FlagChoices{"cpu-manager-policy", "none static"},
     FlagChoices{"enforce-node-allocatable",
@@ -102,15 +103,17 @@ Status check_truth(std::string_view value) {
   return require(parse_go_bool(value).has_value(), value, "true or false", "Write true or false.");
 }
 
-Status check_threshold(std::string_view value, bool zero_allowed) {
+Status check_threshold(std::string_view value, bool is_reclaim) {
   constexpr std::string_view remedy = "Write a quantity such as 300Mi, or a percentage such as 10%.";
   if (!value.ends_with('%')) {
     const auto amount = parse_quantity(value).value_or(-1);
-    return require(amount > 0 || (zero_allowed && amount == 0), value, "a positive quantity", remedy);
+    return require(amount > 0 || (is_reclaim && amount == 0), value, "a positive quantity", remedy);
   }
   auto rest = value;
   const auto share = take_decimal(rest).value_or(-1);
-  return require(rest == "%" && share >= 0 && share <= 100, value, "a percentage from 0% to 100%", remedy);
+  // As a threshold, 0% turns the signal off.
+  return require(rest == "%" && (share > 0 || (share == 0 && !is_reclaim)) && share <= 100, value,
+                 "a percentage above 0% and at most 100%", remedy);
 }
 
 Status check_integer(const KubeletFlag& flag, std::string_view value) {
@@ -193,7 +196,8 @@ std::optional<double> parse_quantity(std::string_view value) {
   if (!number) return std::nullopt;
   const double amount = sign * *number;
   if (value.empty()) return amount;
-  if (const auto step = std::string_view("KMGTPE").find(value[0]); step != std::string::npos && value.substr(1) == "i") {
+  if (const auto step = std::string_view("KMGTPE").find(value[0]);
+      step != std::string::npos && value.substr(1) == "i") {
     return amount * std::pow(1024.0, static_cast<double>(step) + 1);
   }
   if (const auto step = std::string_view("num kMGTPE").find(value); step != std::string::npos && value.size() == 1) {

@@ -12,9 +12,6 @@
 namespace drover::cli {
 namespace {
 
-// Its own slot, so that the service's record of the server's plan is left alone.
-constexpr const char* foreground_slot = "drover apply";
-
 struct ApplyOptions {
   std::string file;
   Duration timeout = 10min;
@@ -28,14 +25,14 @@ class ForegroundRun {
   ForegroundRun(const agent::Setup& setup, const ApplyOptions& options)
       : options_(options),
         admission_(setup, {}),
-        runner_(foreground_slot, setup, admission_,
+        runner_(apply::foreground_slot, setup, admission_,
                 {[this](model::EventBody body) { emit(std::move(body)); }, [](const plans::PlanStatus&) {},
                  [this] { show_view(); }}) {
     state_.node = setup.settings.node.name();
   }
 
   Task<Exit> run(std::string bytes) {
-    runner_.deliver({.slot = foreground_slot, .bytes = std::move(bytes), .id = epoch_, .max_failures = 1});
+    runner_.deliver({.slot = apply::foreground_slot, .bytes = std::move(bytes), .id = epoch_, .max_failures = 1});
     std::vector<Task<>> both;
     both.push_back(runner_.run());
     both.push_back(stop_at_the_end());

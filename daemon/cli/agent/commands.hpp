@@ -11,6 +11,7 @@ void declare_why(Command& root);
 void declare_check(Command& root);
 void declare_bundle(Command& root);
 void declare_events(Command& root);
+void declare_plan(Command& root);
 void declare_apply(Command& root);
 void declare_approve(Command& root);
 void declare_retry(Command& root);

@@ -9,6 +9,7 @@ void declare_commands(drover::cli::Command& root) {
   drover::cli::declare_check(root);
   drover::cli::declare_bundle(root);
   drover::cli::declare_events(root);
+  drover::cli::declare_plan(root);
   drover::cli::declare_apply(root);
   drover::cli::declare_approve(root);
   drover::cli::declare_retry(root);

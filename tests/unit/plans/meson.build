@@ -1,3 +1,6 @@
 sources = files(
+  'cluster_test.cpp',
   'format_test.cpp',
+  'guards_test.cpp',
+  'render_test.cpp',
 )
