@@ -21,7 +21,7 @@ std::string why_it_waits(Reason reason, const std::string& name, bool joined) {
     case Reason::etcd:
       return fmt::format("Waiting for {}: no etcd node answers, so there is none to join through.", name);
     case Reason::control_plane:
-      return fmt::format("Waiting for {}: no control plane answers yet.", name);
+      return fmt::format("Waiting for {}: no control plane answers.", name);
     case Reason::server_ahead:
       return fmt::format("Waiting for {}: servers {} one at a time{}.", name, joined ? "restart" : "join",
                          joined ? ", and before the workers" : "");

@@ -128,6 +128,8 @@ class Round {
     // A kubelet must not be newer than the API server. A server that only joins holds up no worker.
     if (server_out_ && members_[*server_out_].joined) return waiting(Reason::server_ahead, server_out_);
     if (server_due_) return waiting(Reason::server_ahead, server_due_);
+    // It could not come back.
+    if (!api_answers_) return waiting(Reason::control_plane, started_api_);
     if (workers_out_ >= std::max<std::size_t>(policy_.worker_concurrency, 1)) {
       // Naming one of many would change what every waiting node says each time that any node is back.
       return waiting(Reason::workers_ahead, workers_out_ == 1 ? worker_out_ : Place());

@@ -3,4 +3,5 @@ sources = files(
   'format_test.cpp',
   'guards_test.cpp',
   'render_test.cpp',
+  'rollout_test.cpp',
 )

@@ -1,0 +1,183 @@
+#include "hub/hub.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "hub/conductor.hpp"
+#include "hub/event_log.hpp"
+#include "net/certificates.hpp"
+#include "support/testing.hpp"
+
+namespace drover::hub {
+namespace {
+
+using testing::error_of;
+using testing::Has;
+using testing::must;
+
+// A hub with a cluster and no network. Its nodes are connected, and say what the test makes them say.
+struct QuietHub {
+  testing::TempDir folder;
+  Hub hub;
+  Conductor conductor{hub};
+
+  QuietHub() {
+    must(hub.load(folder / "hub.db"));
+    apply("");
+  }
+
+  void apply(const std::string& more) {
+    const auto definition = must(Definition::parse({"kubernetesVersion: v1.34.3+rke2r1\n" + more, "/cluster.yaml"}));
+    definition->releases["amd64"] = ReleaseFiles{{"rke2.linux-amd64.tar.gz", "/v1/artifacts/a", std::string(64, 'a')}};
+    hub.planner.put_in_force(definition);
+  }
+
+  NodePtr add(const std::string& name, model::Roles roles) {
+    auto node = hub.fleet.add(
+        {.machine_id = name, .peer = name, .spec = {.roles = roles, .hostname = name, .architecture = "amd64"}});
+    node->link = std::make_shared<Link>();
+    node->link->greeted = node->link->reported = true;
+    node->link->capabilities = {model::capability::downloads, model::capability::runtime};
+    conductor.round();
+    return node;
+  }
+
+  void come_up(const NodePtr& node) {
+    REQUIRE(node->given);
+    node->result = model::PlanResult{.outcome = model::outcome::succeeded};
+    for (const auto& probe : must(plans::parse_plan(node->given->bytes)).probes) node->probes[probe.name] = true;
+    conductor.round();
+  }
+
+  std::vector<NodePtr> two_servers() {
+    const auto first = add("s1", {.etcd = true, .control_plane = true});
+    come_up(first);
+    const auto second = add("s2", {.etcd = true, .control_plane = true});
+    come_up(second);
+    come_up(first);
+    return {first, second};
+  }
+};
+
+TEST_CASE_FIXTURE(QuietHub, "a round renders only the plans whose inputs have changed") {
+  two_servers();
+  const auto worker = add("w1", {.worker = true});
+  come_up(worker);
+  hub.fleet.set_paused(true);
+  apply("machineGlobalConfig: {kubelet-arg: [max-pods=50]}");
+  conductor.round();
+  const auto rendered = must(worker->wanted.plan);
+  CHECK(rendered != worker->given);
+  add("w2", {.worker = true});
+  CHECK(must(worker->wanted.plan) == rendered);
+}
+
+TEST_CASE_FIXTURE(QuietHub, "a node whose server is lost before it has joined is restarted towards another") {
+  const auto servers = two_servers();
+  const auto joined = add("w1", {.worker = true});
+  come_up(joined);
+  const auto joining = add("w2", {.worker = true});
+  const auto stamp = joining->given->restart_stamp;
+  servers[0]->link.reset();
+  conductor.round();
+  CHECK(joining->join_url == "https://s1:9345");
+
+  servers[0]->answered -= 1min;
+  conductor.round();
+  CHECK(joining->join_url == "https://s2:9345");
+  CHECK(joining->given->restart_stamp != stamp);
+  CHECK(joined->join_url == "https://s1:9345");
+  const auto delivery = joining->delivery;
+  come_up(joining);
+  CHECK(joining->delivery == delivery);
+}
+
+TEST_CASE_FIXTURE(QuietHub, "a server keeps a server's address when the other is removed") {
+  const auto servers = two_servers();
+  hub.fleet.remove(servers[0]);
+  conductor.round();
+  CHECK(servers[1]->join_url == "https://s1:9345");
+}
+
+TEST_CASE_FIXTURE(QuietHub, "every field of a node is there after a restart") {
+  const auto node = two_servers()[1];
+  node->turn = Turn::drained;
+  node->cordoned = node->wiped = node->revoked = true;
+  node->rejoins = 2;
+  hub.fleet.save(*node);
+  must(hub.store.flush_now());
+  Hub again;
+  must(again.load(folder / "hub.db"));
+  const auto loaded = must(again.fleet.find("s2"));
+  CHECK(json::dump(to_json(*loaded)) == json::dump(to_json(*node)));
+  CHECK(loaded->marks == node->marks);
+  CHECK(loaded->given->bytes == node->given->bytes);
+  CHECK(loaded->delivery == node->delivery);
+}
+
+Task<> write_through_a_fault(Store& store, Database& other) {
+  must(other.run_script("CREATE TRIGGER fault BEFORE INSERT ON epochs BEGIN SELECT RAISE(ABORT, 'no room'); END"));
+  append_event(store, "n", {.epoch = "e", .seq = 1}, wall_time());
+  const auto failed = co_await store.commit();
+  CHECK(error_of(failed).message == Has{"no room"});
+  CHECK(must(other.query({"SELECT * FROM events"})).empty());
+
+  append_event(store, "n", {.epoch = "e", .seq = 2}, wall_time());
+  must(other.run_script("DROP TRIGGER fault"));
+  must(co_await store.commit());
+  co_await store.until_committed();
+  CHECK(must(other.query({"SELECT * FROM events"})).size() == 2);
+}
+
+TEST_CASE_FIXTURE(QuietHub, "a batch that cannot be committed is reported, kept whole and tried again") {
+  const auto other = must(Database::open(folder / "hub.db"));
+  run_to_end(race(hub.store.run(), write_through_a_fault(hub.store, *other)));
+  CHECK(must(run_to_end(last_committed_seq(hub.store, "n", "e"))) == 2);
+}
+
+TEST_CASE("a file that is no database is refused, and left as it is") {
+  const testing::TempDir folder;
+  const std::string content(5000, 'x');
+  Store store;
+  CHECK(error_of(store.open(folder.write("hub.db", content))).remedy == Has{"backup"});
+  CHECK(must(read_file(folder / "hub.db")) == content);
+}
+
+TEST_CASE_FIXTURE(QuietHub, "a watcher that lags gets each node's latest state") {
+  const auto node = add("w1", {.worker = true});
+  NodeFeed::Watcher watcher(hub.feed);
+  for (int change = 1; change <= 2000; ++change) {
+    node->state.stage = std::to_string(change);
+    hub.fleet.show(*node);
+  }
+  const auto changes = run_to_end(watcher.next());
+  CHECK(changes.size() < 1000);
+  CHECK(json::string_at(changes.front().as_object(), "stage") == "1");
+  CHECK(json::string_at(changes.back().as_object(), "stage") == "2000");
+}
+
+TEST_CASE_FIXTURE(QuietHub, "a renewed certificate keeps the CA, the key and the names of earlier URLs") {
+  const auto first = must(establish_identity(hub.store, must(net::parse_url("https://old.test")), {}));
+  const auto second = must(establish_identity(hub.store, must(net::parse_url("https://[fd00::1]:8443/")), {}));
+  CHECK(second.chain != first.chain);
+  CHECK(second.ca == first.ca);
+  CHECK(second.key_pin == first.key_pin);
+  CHECK(second.base_url() == "https://[fd00::1]:8443");
+  const auto certificate = must(net::read_certificates(second.chain)).front();
+  CHECK(std::ranges::count(certificate.names, "old.test") == 1);
+  CHECK(std::ranges::count(certificate.names, "fd00::1") == 1);
+  CHECK(certificate.not_before < wall_time() - 24h);
+}
+
+TEST_CASE("only release files are served from the artifacts folder") {
+  CHECK(artifact_path("/a", "k3s") == Path("/a/k3s"));
+  CHECK(artifact_path("/a", "v1.34.3%2Brke2r1/sha256sum-amd64.txt") == Path("/a/v1.34.3+rke2r1/sha256sum-amd64.txt"));
+  for (const char* other :
+       {"", "rke2.yaml", "../k3s", "%2e%2e/k3s", "/k3s", "a/k3s", "sha256sum-/../../k3s", "sha256sum-%00"}) {
+    CHECK_MESSAGE(!artifact_path("/a", other), std::string(other));
+  }
+}
+
+}  // namespace
+}  // namespace drover::hub

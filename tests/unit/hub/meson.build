@@ -1,0 +1,3 @@
+sources = files(
+  'hub_test.cpp',
+)
