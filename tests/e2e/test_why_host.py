@@ -8,6 +8,7 @@ from lab import MockServer, Response, wait_for
 from provoking import Cases, evidence, findings, run_remedy, show
 
 DATA = "/var/lib/rancher"
+IN_POD_RANGE = "10.42.8.5/24 dev eth0"
 cases = Cases()
 
 
@@ -21,7 +22,7 @@ def booted(module_lab, drover_binary):
 @pytest.fixture
 def bare(booted):
     yield booted
-    booted.run(f"umount {DATA}; rm -rf /etc/rancher", check=False)
+    booted.run(f"umount {DATA}; rm -rf /etc/rancher; ip address del {IN_POD_RANGE}", check=False)
 
 
 def mount_data(host, options):
@@ -93,7 +94,7 @@ def no_route(host):
 
 @cases.of("net.cidr-overlap")
 def overlapping_network(host):
-    host.run("ip address add 10.42.8.5/24 dev eth0")
+    host.run(f"ip address add {IN_POD_RANGE}")
     finding = yield
     assert "10.42.8.0/24" in finding["summary"]
     host.write("/etc/rancher/rke2/config.yaml", "cluster-cidr: 10.52.0.0/16\n")

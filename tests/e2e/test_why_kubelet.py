@@ -30,7 +30,8 @@ def configure(host, *arguments, restart=True, **more):
     host.write(EXTRA, yaml.safe_dump(config))
     if restart:
         old = host.unit("rke2-agent")["InvocationID"]
-        host.run("systemctl restart --no-block rke2-agent")
+        # These restarts come faster than systemd's start limit allows.
+        host.run("systemctl reset-failed rke2-agent && systemctl restart --no-block rke2-agent")
         wait_for(lambda: host.unit("rke2-agent")["InvocationID"] != old, 30, "a new start")
 
 
