@@ -25,11 +25,22 @@ bool refuted(const Facts& facts, std::string_view component, std::string_view co
   return (code.empty() || code.starts_with("runtime.") || code.starts_with("host.")) && runtime_is_up(facts);
 }
 
+// What the last shutdown or boot left in the logs. A fault that is still there is logged again by the new start.
+bool from_earlier_run(const Facts& facts, std::string_view component, TimePoint time) {
+  const auto& unit = facts.runtime.state;
+  if (!unit || unit->restarts > 0 || component == component::agent) return false;
+  return unit->running() ? time != TimePoint() && time < unit->started - 1s : just_started(facts);
+}
+
 Findings from_logs(const Facts& facts) {
   auto scan = facts.logs;
-  std::erase_if(scan.matches, [&](const LogMatch& match) { return refuted(facts, match.component, match.code); });
-  std::erase_if(scan.last_errors, [&](const LastError& error) { return refuted(facts, error.component, ""); });
-  auto findings = findings_from_logs(scan);
+  std::erase_if(scan.matches, [&](const LogMatch& match) {
+    return refuted(facts, match.component, match.code) || from_earlier_run(facts, match.component, match.last);
+  });
+  std::erase_if(scan.last_errors, [&](const LastError& error) {
+    return refuted(facts, error.component, "") || from_earlier_run(facts, error.component, error.time);
+  });
+  auto findings = findings_from_logs(scan, facts.live ? std::optional(facts.now) : std::nullopt);
   for (auto& finding : findings) trace_to_config(facts, finding);
   // One exit is not yet a loop: a server exits once when its etcd is slow to start, and then gets through.
   if (const auto& unit = facts.runtime.state; unit && unit->running() && unit->restarts < 2 && waited(facts) < 1min) {

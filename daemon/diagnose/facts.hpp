@@ -13,7 +13,6 @@
 #include "diagnose/logs/scan.hpp"
 #include "host/systemd.hpp"
 #include "model/finding.hpp"
-#include "model/node_spec.hpp"
 #include "model/node_state.hpp"
 
 namespace drover::diagnose {
@@ -204,8 +203,8 @@ struct PlanSecret {
   std::string plan_error;
   std::int64_t failures = 0;  // of the current plan
   std::int64_t max_failures = -1;
-  model::Roles roles;
-  bool init_node = false;
+  std::map<std::string, std::string> labels;
+  std::vector<std::string> failing_probes;
 };
 
 // drover, or rancher-system-agent.
@@ -229,6 +228,7 @@ struct Agent {
 
 struct Facts {
   TimePoint now;
+  bool live = false;            // of a running host, and not of copied files
   bool before_install = false;  // the runtime is the one that is to come
   Host host;
   Agent agent;

@@ -14,7 +14,7 @@ BOOST_DESCRIBE_STRUCT(UnitState, (),
 
 namespace drover::model {
 BOOST_DESCRIBE_STRUCT(Evidence, (), (source, text))
-BOOST_DESCRIBE_STRUCT(Roles, (), (etcd, control_plane, worker))
+
 }  // namespace drover::model
 
 namespace drover::diagnose {
@@ -45,13 +45,15 @@ BOOST_DESCRIBE_STRUCT(Node, (), (name, exists, existed, created, labels, machine
 BOOST_DESCRIBE_STRUCT(Connection, (),
                       (url, configured_in, proxy, saved_ca, error_code, error, connected, status, body,
                        clock_ahead_seconds, works_through_shell_proxy, ca_hash))
-BOOST_DESCRIBE_STRUCT(PlanSecret, (), (name, status, has_plan, plan_error, failures, max_failures, roles, init_node))
+BOOST_DESCRIBE_STRUCT(PlanSecret, (),
+                      (name, status, has_plan, plan_error, failures, max_failures, labels, failing_probes))
 BOOST_DESCRIBE_STRUCT(Agent, (),
                       (state, drover, rancher, unit, unit_state, was_ready, planned_probes, stock_agents, legacy_agents,
                        corrupt_connection_file, id_file, id_older_than_host, restart_pending_file, secret,
                        skipped_checks))
 BOOST_DESCRIBE_STRUCT(Facts, (),
-                      (now, before_install, host, agent, runtime, node, servers, supervisor, reported, logs, unchecked))
+                      (now, live, before_install, host, agent, runtime, node, servers, supervisor, reported, logs,
+                       unchecked))
 
 namespace {
 

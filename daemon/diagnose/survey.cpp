@@ -44,6 +44,7 @@ Intent intent_of(const model::Roles& roles, const std::string& runtime) {
 
 Task<> survey(Look& look, const std::optional<Intent>& intent, LogFeed* feed) {
   look.facts.now = wall_time();
+  look.facts.live = look.tree.live();
   co_await offload([&] {
     if (!look.facts.before_install || look.facts.agent.state) collect_agent(look);
     collect_runtime(look, intent);

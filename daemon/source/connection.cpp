@@ -12,6 +12,8 @@ namespace {
 
 constexpr const char* corrupt_code = "enroll.connection-file-corrupt";
 
+}  // namespace
+
 Result<Connection> parse_connection(const std::string& content, const Path& directory) {
   if (text::trim(content).empty()) return bad_input("it is empty");
   const auto root = yaml::parse(content, yaml::RepeatedKeys::last_wins);
@@ -23,8 +25,6 @@ Result<Connection> parse_connection(const std::string& content, const Path& dire
   if (!kube) return fail(kube, "kubeConfig");
   return Connection{std::move(*kube), (*root)["namespace"].text, (*root)["secretName"].text, Secret(content)};
 }
-
-}  // namespace
 
 Result<Connection> load_connection(const Path& path) {
   auto connection = enroll::read_private_file(path).and_then([&](const std::string& content) -> Result<Connection> {

@@ -18,6 +18,8 @@ struct Connection {
   Secret text;  // of the file
 };
 
+// Files that its kubeconfig names are taken from `directory`.
+Result<Connection> parse_connection(const std::string& content, const Path& directory);
 // JSON or YAML. The file must be the caller's own, with mode 0600. An error never quotes a credential.
 Result<Connection> load_connection(const Path& path);
 

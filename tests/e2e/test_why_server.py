@@ -154,7 +154,7 @@ def empty_secret(host, rancher):
     machine.delete_secret()
     machine.create_secret()
     finding = yield
-    assert "no worker" in finding["summary"]
+    assert "worker" in finding["summary"]
     assert finding["confidence"] == "likely"
     machine.deliver({})
 

@@ -1,5 +1,5 @@
 // The node's agent: what drover's join or the stock installer left on the host, and the servers named there.
-#include "base/crypto.hpp"
+
 #include "base/text.hpp"
 #include "base/yaml.hpp"
 #include "diagnose/collect/collectors.hpp"
@@ -7,27 +7,11 @@
 #include "enroll/stock_config.hpp"
 #include "net/kube.hpp"
 #include "plans/format/plan.hpp"
+#include "source/connection.hpp"
+#include "source/plan_secret.hpp"
 
 namespace drover::diagnose {
 namespace {
-
-struct StockConnection {
-  net::KubeConfig kube;
-  std::string secret;  // namespace/name
-};
-
-Result<StockConnection> parse_stock_connection(const std::string& content) {
-  if (text::trim(content).empty()) return fail("the file is empty");
-  const auto document = yaml::parse(content, yaml::RepeatedKeys::last_wins);
-  if (!document || !document->has("kubeConfig")) {
-    // A file that was cut short still holds the token, so only what cannot be one is quoted.
-    const bool is_ours = text::contains(content, "kubeConfig");
-    return fail(is_ours ? "it is not valid JSON" : "it holds: " + text::shorten(text::one_line(content), 120));
-  }
-  auto kube = net::parse_kubeconfig((*document)["kubeConfig"].text);
-  if (!kube) return fail(kube);
-  return StockConnection{std::move(*kube), (*document)["namespace"].text + "/" + (*document)["secretName"].text};
-}
 
 void read_stock_connection(Look& look, const Path& file) {
   auto& agent = look.facts.agent;
@@ -35,9 +19,12 @@ void read_stock_connection(Look& look, const Path& file) {
     if (!look.tree.exists(file) && look.tree.live()) agent.corrupt_connection_file = {file, "there is no such file"};
     return;
   }
-  auto connection = parse_stock_connection(look.tree.read(file));
+  const auto content = look.tree.read(file);
+  auto connection = source::parse_connection(content, look.tree.locate(file.parent_path()));
   if (!connection) {
-    agent.corrupt_connection_file = {file, connection.error().message};
+    // A damaged file may still hold the token, so only a short one is quoted: an error that was saved in its place.
+    const bool quote = !text::trim(content).empty() && content.size() < 200 && !text::contains(content, "kubeConfig");
+    agent.corrupt_connection_file = {file, quote ? "it holds: " + text::one_line(content) : connection.error().message};
     return;
   }
   look.connection_file = file;
@@ -85,23 +72,22 @@ void read_drover_files(Look& look) {
 }
 
 PlanSecret to_plan_secret(std::string name, const net::KubeResponse& response) {
-  const auto data = json::string_map_at(response.object, "data");
-  const auto value = [&](const char* key) { return data.contains(key) ? from_base64(data.at(key)).value_or("") : ""; };
-  const auto& labels = json::object_at(json::object_at(response.object, "metadata"), "labels");
-  const auto flagged = [&](const std::string& label) {
-    return json::string_at(labels, "rke.cattle.io/" + label) == "true";
-  };
-  const auto plan = value("plan");
-  const auto parsed = plans::parse_plan(plan);
-  const bool this_plan_failed = value("failed-checksum") == plans::checksum_of(plan);
-  return {.name = std::move(name),
-          .status = response.status,
-          .has_plan = !plan.empty(),
-          .plan_error = parsed || plan.empty() ? "" : parsed.error().message,
-          .failures = this_plan_failed ? text::parse_integer(value("failure-count")).value_or(0) : 0,
-          .max_failures = text::parse_integer(value("max-failures")).value_or(-1),
-          .roles = {flagged("etcd-role"), flagged("control-plane-role"), flagged("worker-role")},
-          .init_node = flagged("init-node")};
+  PlanSecret facts{.name = std::move(name), .status = response.status};
+  const auto secret = source::plan_secret_from_json(response.object);
+  if (!response.ok() || !secret) return facts;
+  namespace key = source::key;
+  const auto& plan = (*secret)[key::plan];
+  facts.labels = json::string_map_at(json::object_at(secret->envelope, "metadata"), "labels");
+  facts.has_plan = !plan.empty();
+  if (const auto parsed = plans::parse_plan(plan); facts.has_plan && !parsed) facts.plan_error = parsed.error().message;
+  if ((*secret)[key::failed_checksum] == plans::checksum_of(plan))
+    facts.failures = secret->number(key::failure_count).value_or(0);
+  facts.max_failures = secret->number(key::max_failures).value_or(-1);
+  const auto probes = json::parse_object((*secret)[key::probe_statuses]).value_or(json::Object());
+  for (const auto& probe : probes) {
+    if (!json::bool_at(json::object_at(probes, probe.key()), "healthy")) facts.failing_probes.emplace_back(probe.key());
+  }
+  return facts;
 }
 
 }  // namespace
@@ -126,15 +112,16 @@ void collect_agent(Look& look) {
 
 Task<> collect_plan_secret(Look& look) {
   if (look.connection_file.empty()) co_return;
-  auto connection = parse_stock_connection(look.tree.read(look.connection_file));
+  auto connection = source::parse_connection(look.tree.read(look.connection_file), look.connection_file.parent_path());
   if (!connection) co_return;
   connection->kube.dial = look.servers.front().dial;
   connection->kube.dial.connect_timeout = patience;
   const net::KubeRequest request{
-      .path = "/api/v1/namespaces/" + text::replace_all(connection->secret, "/", "/secrets/"),
+      .path = "/api/v1/namespaces/" + connection->secret_namespace + "/secrets/" + connection->secret_name,
       .idle_timeout = patience};
   const auto response = co_await net::call_kube(connection->kube, request);
-  if (response) look.facts.agent.secret = to_plan_secret(connection->secret, *response);
+  if (response)
+    look.facts.agent.secret = to_plan_secret(connection->secret_namespace + "/" + connection->secret_name, *response);
   if (!response || !response->ok()) {
     look.tree.note_unchecked("the plan Secret",
                              response ? "Rancher answers " + response->describe() : response.error().message);

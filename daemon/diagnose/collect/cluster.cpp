@@ -12,7 +12,7 @@ Task<Result<net::HttpResponse>> ask_loopback(std::string address) {
   const auto url = net::parse_url(address);
   if (!url) co_return fail(url);
   const net::HttpRequest request{.url = *url, .idle_timeout = 2s};
-  const net::DialOptions dial{.connect_timeout = 1s};
+  const net::DialOptions dial{.tls = {.system_roots = false, .verify = false}, .connect_timeout = 1s};
   co_return co_await net::fetch(request, dial);
 }
 
@@ -20,7 +20,8 @@ Task<> ask_health(Health& health) {
   const auto response = co_await ask_loopback(health.url);
   // etcd without a leader takes the connection, and then waits for one.
   health.answered = response.has_value() || response.error().code != "net.refused";
-  health.healthy = response && response->status == 200;
+  // An API server that asks for credentials is at least serving.
+  health.healthy = response && (response->status == 200 || response->status == 401 || response->status == 403);
   health.detail = response ? text::shorten(text::one_line(response->body), 200) : response.error().message;
 }
 
@@ -84,6 +85,11 @@ Task<> collect_health(Look& look) {
   if (runtime.runs_etcd()) {
     runtime.health.push_back({"etcd", "http://127.0.0.1:2381/health"});
     requests.push_back(read_etcd_metrics(runtime.etcd));
+  }
+  // drover's own probe of it says more.
+  if (!look.facts.agent.state && runtime.runs_api_server() && runtime.value("https-listen-port").empty() &&
+      runtime.value("bind-address").empty()) {
+    runtime.health.push_back({"kube-apiserver", "https://127.0.0.1:6443/readyz"});
   }
   for (auto& health : runtime.health) requests.push_back(ask_health(health));
   co_await all_of(std::move(requests));

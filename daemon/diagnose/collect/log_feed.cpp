@@ -150,8 +150,7 @@ void LogFeed::read(Look& look) {
     read_new(place);
     place.scanner->rest();
     auto result = place.scanner->result();
-    // Only these have times that are sure to be in UTC.
-    if (name.starts_with("/var/log/pods/")) result.forget_before(well_at_);
+    result.forget_before(well_at_);
     look.facts.logs.add(std::move(result));
   };
   for (const auto& [name, query] : journal_queries(look)) {

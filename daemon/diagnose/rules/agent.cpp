@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "diagnose/rules/rules.hpp"
+#include "source/secret_status.hpp"
 
 namespace drover::diagnose {
 namespace {
@@ -33,40 +34,25 @@ void check_processes(const Facts& facts, Findings& found) {
   }
 }
 
-void check_missing_roles(const PlanSecret& secret, Findings& found) {
-  std::vector<std::string> others;
-  if (!secret.roles.etcd) others.emplace_back("etcd");
-  if (!secret.roles.control_plane) others.emplace_back("control-plane");
-  if (!secret.roles.worker) others.emplace_back("worker");
-  const model::Evidence evidence{"Secret " + secret.name,
-                                 "it holds no plan; this node's roles: " + to_string(secret.roles)};
-  if (others.empty() || secret.init_node) {
-    add(found, "cluster.waiting-turn", "Rancher has sent no plan yet, though no role is missing.", {evidence},
-        "See the cluster's status in Rancher, and run drover why on the node that it names.")
-        .confidence = model::Confidence::likely;
-    return;
-  }
-  add(found, "cluster.role-missing",
-      fmt::format("Rancher sends no plan until each role is registered, and the cluster may have no {} node.",
-                  text::join(others, " or ")),
-      {evidence})
-      .confidence = model::Confidence::likely;
-}
-
 void check_secret(const PlanSecret& secret, Findings& found) {
-  const auto source = "Secret " + secret.name;
+  const auto place = "Secret " + secret.name;
   if (secret.status == 401 || secret.status == 403) {
     add(found, "enroll.credential-revoked", "Rancher no longer accepts this node's credential.",
-        {{source, fmt::format("reading it gives status {}", secret.status)}});
+        {{place, fmt::format("reading it gives status {}", secret.status)}});
   }
   if (secret.status != 200) return;
   if (!secret.has_plan) {
-    check_missing_roles(secret, found);
+    const json::Object metadata{{"labels", json::from_string_map(secret.labels)}};
+    found.push_back(source::why_no_plan(source::PlanSecret{.envelope = {{"metadata", metadata}}}, secret.name));
   } else if (!secret.plan_error.empty()) {
-    add(found, "plan.invalid", "The plan that Rancher sent cannot be read.", {{source, secret.plan_error}});
+    add(found, "plan.invalid", "The plan that Rancher sent cannot be read.", {{place, secret.plan_error}});
   } else if (secret.max_failures > 0 && secret.failures >= secret.max_failures) {
     add(found, "plan.retries-exhausted", "The plan has failed as often as Rancher allows, and is not tried again.",
-        {{source, fmt::format("failure-count {}, max-failures {}", secret.failures, secret.max_failures)}});
+        {{place, fmt::format("failure-count {}, max-failures {}", secret.failures, secret.max_failures)}});
+  } else if (secret.failures > 0) {
+    add(found, "plan.instruction-failed", "The agent has reported to Rancher that the plan failed.",
+        {{place, "failed-checksum is that of the plan"}},
+        "Read the instruction's output with: journalctl -u rancher-system-agent -n 100");
   }
 }
 

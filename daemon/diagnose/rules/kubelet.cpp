@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "diagnose/rules/rules.hpp"
+#include "model/node_spec.hpp"
 #include "plans/rke2/kubelet_args.hpp"
 
 namespace drover::diagnose {

@@ -31,6 +31,10 @@ void check_probes(const Facts& facts, Findings& found) {
     for (const auto& health : facts.runtime.health) {
       if (!health.healthy) add_probe(facts, found, health.name, health.url, health.detail);
     }
+    for (const auto& name : facts.agent.secret ? facts.agent.secret->failing_probes : std::vector<std::string>()) {
+      if (is_healthy(facts, name) != true)
+        add_probe(facts, found, name, "Secret " + facts.agent.secret->name, "probe-statuses: not healthy");
+    }
     return;
   }
   if (state->stage == model::stage::applying) return;

@@ -67,6 +67,11 @@ void ask(Facts& facts, Connection server) {
   facts.servers = {std::move(server)};
 }
 
+void await_plan(Facts& facts, const std::vector<std::string>& labels) {
+  facts.agent.secret = {.status = 200};
+  for (const auto& label : labels) facts.agent.secret->labels["rke.cattle.io/" + label] = "true";
+}
+
 void not_ready(Facts& facts, const char* message, Duration lasted) {
   facts.node.conditions = {{"Ready", "False", message, noon - lasted}};
 }
@@ -213,16 +218,22 @@ TEST_CASE("rules about the agent") {
        [](Facts& f) { f.runtime = well_server().runtime; }},
       {"enroll.credential-revoked", "401", [](Facts& f) { f.agent.secret = {.status = 401}; },
        [](Facts& f) { f.agent.secret->status = 502; }},
-      {"cluster.role-missing", "no worker node", [](Facts& f) { f.agent.secret = {.status = 200, .roles = {true, true}}; },
-       [](Facts& f) { f.agent.secret->init_node = true; }},
-      {"cluster.waiting-turn", "no role is missing",
-       [](Facts& f) { f.agent.secret = {.status = 200, .roles = {true, true, true}}; },
+      {"cluster.role-missing", "worker", [](Facts& f) { await_plan(f, {"etcd-role", "control-plane-role"}); },
+       [](Facts& f) { await_plan(f, {"etcd-role", "control-plane-role", "init-node"}); }},
+      {"cluster.waiting-turn", "no plan",
+       [](Facts& f) { await_plan(f, {"etcd-role", "control-plane-role", "worker-role"}); },
        [](Facts& f) { f.agent.secret->has_plan = true; }},
       {"plan.invalid", "files[2]", [](Facts& f) { f.agent.secret = {.status = 200, .has_plan = true, .plan_error = "files[2]"}; },
        [](Facts& f) { f.agent.secret->plan_error = ""; }},
       {"plan.retries-exhausted", "max-failures 3",
        [](Facts& f) { f.agent.secret = {.status = 200, .has_plan = true, .failures = 3, .max_failures = 3}; },
        [](Facts& f) { f.agent.secret->max_failures = -1; }},
+      {"plan.instruction-failed", "failed-checksum",
+       [](Facts& f) { f.agent.secret = {.status = 200, .has_plan = true, .failures = 1}; },
+       [](Facts& f) { f.agent.secret->failures = 0; }},
+      {"probe.failing", "probe.failing/calico",
+       [](Facts& f) { f.agent.secret = {.status = 200, .has_plan = true, .failing_probes = {"calico"}}; },
+       [](Facts& f) { f.runtime.state->started = noon - 1min; }},
       {"plan.restart-pending", "rm /i/restart-pending", [](Facts& f) { f.agent.restart_pending_file = "/i/restart-pending"; },
        [](Facts& f) { f.agent.restart_pending_file = ""; }},
       {"probe.failing", "probe.failing/kubelet",
@@ -336,6 +347,17 @@ TEST_CASE("a node that is well has no finding, whatever its logs once said") {
   facts.logs.last_errors = {{.component = component::kubelet, .line = "command failed", .fatal = true}};
   CHECK(judge(facts).findings.empty());
   CHECK(judge(Facts()).findings.empty());
+}
+
+TEST_CASE("what was logged before this start does not count") {
+  auto facts = well_server();
+  stall(facts);
+  facts.runtime.state->started = noon - 70s;
+  facts.logs.last_errors = {
+      {.component = component::runtime, .line = "leaderelection lost", .time = noon - 80s, .fatal = true}};
+  CHECK_FALSE(blocks(facts));
+  facts.logs.last_errors[0].time = noon - 5s;
+  CHECK(blocks(facts));
 }
 
 TEST_CASE("no state on the way of a healthy start blocks") {
