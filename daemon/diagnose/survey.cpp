@@ -1,5 +1,8 @@
 #include "diagnose/survey.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "diagnose/rules/rules.hpp"
 #include "plans/rke2/plan_config.hpp"
 
@@ -67,7 +70,12 @@ void redact_strings(json::Value& value, const Redactor& redactor) {
     for (auto& item : value.get_array()) redact_strings(item, redactor);
   }
   if (value.is_object()) {
-    for (auto& member : value.get_object()) redact_strings(member.value(), redactor);
+    // These are drover's own words, which a password such as "cluster" must not change.
+    constexpr std::array<std::string_view, 7> own{"code",     "error_code", "component", "stage",
+                                                  "severity", "confidence", "key"};
+    for (auto& member : value.get_object()) {
+      if (std::ranges::count(own, std::string_view(member.key())) == 0) redact_strings(member.value(), redactor);
+    }
   }
 }
 
