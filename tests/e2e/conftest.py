@@ -8,6 +8,7 @@ import pytest
 
 from lab import Host, Lab, Site, cache, why_unavailable
 from lab.rancher_standin import Management, Rancher
+from rancher_node import Node
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -103,3 +104,14 @@ def rancher(site, management) -> Rancher:
 @pytest.fixture
 def lab_rancher(lab, management) -> Rancher:
     return Rancher(lab, management)
+
+
+@pytest.fixture
+def idle_node(site, rancher, drover_binary) -> Node:
+    """drover under the Rancher stand-in, as a plain process that is not started yet."""
+    return Node(site, rancher, drover_binary)
+
+
+@pytest.fixture
+def rancher_node(idle_node) -> Node:
+    return idle_node.start()
