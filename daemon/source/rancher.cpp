@@ -143,7 +143,10 @@ class RancherSource : public Source {
       reading_.worked();
       publish_findings();
     };
-    events.changed = [this](PlanSecret secret, bool deleted) { take(std::move(secret), deleted); };
+    events.changed = [this](PlanSecret secret, bool deleted) {
+      reading_.backoff.reset();
+      take(std::move(secret), deleted);
+    };
     watch_end_ = co_await client.watch(std::move(version), std::move(events));
     wake();
     // serve() ends the session, once no write is on its way.

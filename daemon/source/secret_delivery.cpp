@@ -27,8 +27,11 @@ bool delivered_anew(const Ledger& ledger, const PlanSecret& secret) {
   if (secret.uid() != ledger.uid && !written_by_an_agent(secret)) return true;
   const auto& state = secret[key::plan_state];
   if (state == plan_state::pending) return !replays_old_offer(ledger, secret);
+  if (state != plan_state::in_progress) return false;
+  // A claim that the ledger lacks: the stock agent's, or one made while the disk was full.
+  if (secret.number(key::plan_revision) > ledger.revision) return true;
   // drover takes its receipt out whenever it writes in-progress, so someone else has set that after the result.
-  return state == plan_state::in_progress && secret.receipt().delivery == ledger.delivery;
+  return secret.receipt().delivery == ledger.delivery;
 }
 
 int max_failures_of(const PlanSecret& secret) {

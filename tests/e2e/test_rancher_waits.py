@@ -43,12 +43,14 @@ def success_is_held_back_for_the_initial_delay_of_a_probe(node: Node) -> None:
 
 
 def nothing_is_run_or_written_while_nothing_changes(node: Node, healthy: bool = True) -> None:
-    server = MockServer(node.site, {"*": Response(200 if healthy else 500)})
+    server = MockServer(node.site, {"*": Response(200)})
     node.machine.edit({"probe-period-seconds": 3})
     plan = node.plan("once", probes={"p": probe(server.url, timeoutSeconds=10)})
     node.start().apply(plan | {"periodicInstructions": [sh("list", "true")]}, plan_state=False)
-    node.wait_shown("ready" if healthy else "starting")
+    node.wait_shown("ready")
     if not healthy:
+        server.routes["*"] = Response(500)
+        node.wait_shown("starting")
         node.wait(lambda: "probe.failing" in node.machine.text("drover-status"), "a finding", 60)
         node.wait(lambda: node.machine.decoded("probe-statuses")["p"]["failureCount"] == 3, "3")
     node.machine.acknowledge()

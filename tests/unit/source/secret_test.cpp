@@ -100,6 +100,7 @@ TEST_CASE("a delivery keeps its id unless Rancher means the plan to run again") 
       {"pending again in the same second", changed(done, {{"plan-state", "pending"}}), true},
       {"pending again while it runs", changed(running, {{"plan-state", "pending"}}), true},
       {"in-progress put in after the result", changed(done, {{"plan-state", "in-progress"}}), true},
+      {"a later claim", claimed(changed(done, {{"plan-state", "pending"}})), true},
       {"a new Secret", secret_with({{"plan", plan_a}}, "uid-2"), true},
       {"a new Secret, pending", changed(pending_secret(), {}, "uid-2"), true},
       {"a backup from before the claim", pending_secret(), false},
