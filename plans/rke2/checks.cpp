@@ -208,11 +208,13 @@ Problems check_layers(const Cluster& cluster) {
 
 bool looks_like_plan(std::string_view source) {
   if (source.starts_with("\xEF\xBB\xBF")) source.remove_prefix(3);
-  if (!text::trim(source).starts_with('{')) return false;
   const auto object = json::parse_object(source);
-  const auto lowered = text::lower(source);
-  // Where it does not parse, only its words tell which parser's message will help.
-  if (!object) return !text::contains(lowered, "kubernetesversion") && !text::contains(lowered, "kubernetes_version");
+  if (!object) {
+    // Only its words tell which parser's message will help.
+    const auto lowered = text::replace_all(text::lower(source), "_", "");
+    const bool is_json = text::trim(source).starts_with('{') || text::contains(source, "\n{");
+    return is_json && !text::contains(lowered, "kubernetesversion");
+  }
   return std::ranges::any_of(*object,
                              [](const auto& entry) {
                                return is_one_of(text::lower(entry.key()),

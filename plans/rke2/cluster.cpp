@@ -41,7 +41,8 @@ void lift_keys(Reader& reader, const yaml::Node& node, yaml::Node& flat) {
 
 void check_machine_pools(Reader& reader, const yaml::Node& node) {
   if (is_blank(node)) return;
-  reader.warn(node, "the hub does not act on 'machinePools'", "Give each host its roles, labels and taints as it joins.");
+  reader.warn(node, "the hub does not act on 'machinePools'",
+              "Give each host its roles, labels and taints as it joins.");
   for (const auto& pool : reader.items(node)) {
     for (const auto& entry : pool.children) {
       if (!same_name(entry.key, "machineDeploymentLabels") || is_blank(entry)) continue;
@@ -118,19 +119,40 @@ Cluster read_document(Reader& reader, const yaml::Node& document) {
   return cluster;
 }
 
+// What a web page or an editor leaves in a file, and which no parser's message would point to.
+std::optional<Problem> find_stray_marks(std::string_view source, std::string_view file_name, bool parses) {
+  Origin origin{std::string(file_name)};
+  for (const std::string_view line : text::split(source, '\n')) {
+    ++origin.line;
+    const auto start = std::min(line.find_first_not_of(" -"), line.size());
+    const auto rest = line.substr(start);
+    if (rest.starts_with("\u00A0") ||
+        (!rest.starts_with('#') && line.substr(std::min(line.find(':'), line.size())).starts_with(":\u00A0"))) {
+      return Problem{origin, "there is a no-break space where YAML needs a plain one", "Type the line's spaces again."};
+    }
+    if (line.starts_with("```")) return Problem{origin, "this is a Markdown fence", "Remove both lines of ```."};
+    if (!parses && rest.starts_with('\t')) return Problem{origin, "this line is indented with a tab", "Use spaces."};
+  }
+  return std::nullopt;
+}
+
 // Its `warnings` hold every problem.
 Cluster read_cluster(std::string_view source, std::string_view file_name) {
   if (source.size() > limits::config_bytes) {
     return {.warnings = {{{std::string(file_name)},
                           "the file is larger than the limit of " + text::format_bytes(limits::config_bytes)}}};
   }
-  const auto document = yaml::parse(source);
+  // YAML ends a line at a lone CR too, but yaml-cpp does not.
+  const auto lines = text::contains(source, "\n") ? std::string(source) : text::replace_all(source, "\r", "\n");
+  const auto document = yaml::parse(lines);
+  if (auto stray = find_stray_marks(lines, file_name, document.has_value())) return {.warnings = {std::move(*stray)}};
   if (!document) {
     auto problem = problem_from_syntax(document.error(), file_name);
-    problem.remedy = "Correct the YAML there: indent with spaces, and quote a value that holds ': ' or starts with a sign.";
+    problem.remedy =
+        "Correct the YAML there: indent with spaces, and quote a value that holds ': ' or starts with a sign.";
     return {.warnings = {std::move(problem)}};
   }
-  Reader reader(file_name, source);
+  Reader reader(file_name, lines);
   auto cluster = read_document(reader, *document);
   cluster.warnings = std::move(reader.problems);
   std::ranges::stable_sort(cluster.warnings, {}, [](const Problem& problem) { return problem.origin.line; });

@@ -43,7 +43,7 @@ struct FlagChoices {
 
 constexpr std::array flag_choices{
     FlagChoices{"authorization-mode", "AlwaysAllow Webhook"},
-    FlagChoices{"cgroup-driver", "cgroupfs systemd"},
+
     FlagChoices{"cloud-provider", "external", 31},
     FlagChoices{"cpu-manager-policy", "none static"},
     FlagChoices{"enforce-node-allocatable",

@@ -15,6 +15,7 @@ namespace {
 
 // More than both runtimes have.
 constexpr std::size_t most_config_keys = 500;
+constexpr std::size_t most_values_of_a_key = 1000;
 
 // A map stands for "key=value" items, and a taint may be written as in a Node.
 std::vector<yaml::Node> pairs_of(Reader& reader, const yaml::Node& map, ValueKind kind) {
@@ -46,7 +47,8 @@ std::vector<ConfigValue> read_list(Reader& reader, const yaml::Node& entry, cons
     for (const auto& line : item.is_map() ? pairs_of(reader, item, key.kind) : reader.lines(item)) {
       auto checked = checked_items(line.text, key.kind);
       if (!checked) reader.refuse(line, checked.error());
-      for (auto& one : checked.value_or(std::vector<std::string>())) values.push_back({std::move(one), reader.at(line)});
+      for (auto& one : checked.value_or(std::vector<std::string>()))
+        values.push_back({std::move(one), reader.at(line)});
     }
   }
   return values;
@@ -77,6 +79,11 @@ Setting read_setting(Reader& reader, const yaml::Node& entry, const ConfigKey& k
     if (key.kind == ValueKind::list && entry.is_scalar() && setting.values.size() == 1) setting.list = false;
   } else {
     setting.values = {{read_scalar(reader, entry, key.kind), setting.origin}};
+  }
+  if (setting.values.size() > most_values_of_a_key) {
+    reader.refuse(entry, fmt::format("'{}' has more than {} items", entry.key, most_values_of_a_key),
+                  "Check its indentation.");
+    setting.values.clear();
   }
   return setting;
 }
@@ -120,7 +127,8 @@ ConfigLayer read_config_layer(Reader& reader, const yaml::Node& node, const Kube
   ConfigLayer layer;
   const auto config = reader.map(node);
   if (config.children.size() > most_config_keys) {
-    reader.refuse(node, fmt::format("'{}' has more than {} keys", node.key, most_config_keys), "Check its indentation.");
+    reader.refuse(node, fmt::format("'{}' has more than {} keys", node.key, most_config_keys),
+                  "Check its indentation.");
     return layer;
   }
   for (const auto& entry : config.children) {
@@ -129,6 +137,10 @@ ConfigLayer read_config_layer(Reader& reader, const yaml::Node& node, const Kube
     if (adds) name.remove_suffix(1);
     const auto key = identify_key(reader, entry, name, version);
     if (!key || !may_be_set(reader, entry, *key, version)) continue;
+    if (entry.is_null() && node.key == "machineGlobalConfig" && !reader.is_export) {
+      reader.warn(entry, fmt::format("'{}' has no value, so its default applies", entry.key),
+                  "Give it one, or remove it.");
+    }
     auto written = fmt::format("{}{}", key->name, adds ? "+" : "");
     for (const auto& [earlier, setting] : layer.entries) {
       if (earlier != written && earlier != written + "+") continue;
@@ -151,8 +163,9 @@ ConfigLayer read_etcd(Reader& reader, const yaml::Node& node) {
   set("etcd-disable-snapshots", etcd["disableSnapshots"]);
   set("etcd-snapshot-schedule-cron", etcd["snapshotScheduleCron"]);
   set("etcd-snapshot-retention", etcd["snapshotRetention"]);
-  const auto s3 = reader.section(etcd["s3"], "bucket endpoint endpointCA folder region skipSSLVerify accessKey secretKey",
-                                 "cloudCredentialName retention");
+  const auto s3 =
+      reader.section(etcd["s3"], "bucket endpoint endpointCA folder region skipSSLVerify accessKey secretKey",
+                     "cloudCredentialName retention");
   if (is_blank(etcd["s3"])) return layer;
   set("etcd-s3", {.kind = yaml::Kind::scalar, .text = "true", .line = etcd["s3"].line});
   constexpr std::array<std::array<std::string_view, 2>, 7> keys{{

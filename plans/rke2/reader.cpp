@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "base/limits.hpp"
 #include "base/text.hpp"
 #include "plans/rke2/config_keys.hpp"
 #include "plans/rke2/spelling.hpp"
@@ -15,9 +16,12 @@ namespace {
 // A file that is wrong throughout needs no more said of it, and each suggestion takes time.
 constexpr std::size_t most_problems = 200;
 
-void move_lines(yaml::Node& node, int first_line, bool keeps_lines) {
+// Gives how many nodes it moved.
+std::size_t move_lines(yaml::Node& node, int first_line, bool keeps_lines) {
   node.line = keeps_lines ? first_line + node.line : first_line;
-  for (auto& child : node.children) move_lines(child, first_line, keeps_lines);
+  std::size_t count = 1;
+  for (auto& child : node.children) count += move_lines(child, first_line, keeps_lines);
+  return count;
 }
 
 std::string subject_of(const yaml::Node& node) {
@@ -42,10 +46,11 @@ bool is_blank(const yaml::Node& node) {
   return std::ranges::all_of(node.children, is_blank);
 }
 
-Reader::Reader(std::string_view file, std::string_view source) : file_(file), source_lines_(text::split(source, '\n')) {}
+Reader::Reader(std::string_view file, std::string_view source)
+    : file_(file), source_lines_(text::split(source, '\n')) {}
 
 void Reader::refuse(const yaml::Node& where, std::string message, std::string remedy) {
-  problems.push_back({at(where), std::move(message), std::move(remedy)});
+  if (++refusals_ <= most_problems) problems.push_back({at(where), std::move(message), std::move(remedy)});
 }
 
 void Reader::refuse(const yaml::Node& where, const Error& error) {
@@ -53,6 +58,7 @@ void Reader::refuse(const yaml::Node& where, const Error& error) {
 }
 
 void Reader::warn(const yaml::Node& where, std::string message, std::string remedy) {
+  if (problems.size() >= most_problems) return;
   problems.push_back({.origin = at(where), .message = std::move(message), .remedy = std::move(remedy), .fatal = false});
 }
 
@@ -66,6 +72,11 @@ bool Reader::is_block_scalar(const yaml::Node& node) const {
 }
 
 yaml::Node Reader::embedded(const yaml::Node& node) {
+  embedded_bytes_ += node.text.size();
+  if (embedded_nodes_ > limits::yaml_nodes || embedded_bytes_ > limits::config_bytes) {
+    refuse(node, "the file holds too much YAML inside strings", "Write it as plain YAML.");
+    return {};
+  }
   const bool keeps_lines = is_block_scalar(node);
   auto inner = yaml::parse(node.text);
   if (!inner) {
@@ -74,9 +85,11 @@ yaml::Node Reader::embedded(const yaml::Node& node) {
     problem.message = fmt::format("the YAML inside {} does not parse: {}", subject_of(node), problem.message);
     problem.remedy = "Correct it, or write it as plain YAML, with one item a line.";
     problems.push_back(std::move(problem));
+    // It may have failed only at the limit of one document.
+    embedded_nodes_ += limits::yaml_nodes / 8;
     return {};
   }
-  move_lines(*inner, node.line, keeps_lines);
+  embedded_nodes_ += move_lines(*inner, node.line, keeps_lines);
   inner->key = node.key;
   return std::move(*inner);
 }
@@ -131,14 +144,15 @@ Section Reader::section(const yaml::Node& node, std::string_view known, std::str
   for (auto& entry : whole.children) {
     if (const auto name = matching_name(entry.key, known); !name.empty()) {
       if (found.entries_.has(name)) {
-        refuse(entry, fmt::format("'{}' is already set on line {}", entry.key, found[name].line), "Keep one of the two.");
+        refuse(entry, fmt::format("'{}' is already set on line {}", entry.key, found[name].line),
+               "Keep one of the two.");
       }
       entry.key = name;
       found.entries_.children.push_back(std::move(entry));
     } else if (!matching_name(entry.key, unused).empty()) {
       if (!is_blank(entry)) warn(entry, fmt::format("the hub does not act on '{}'", entry.key));
     } else if (!entry.key.starts_with("x-") && !entry.key.starts_with('.') && entry.key != "$schema" &&
-               problems.size() < most_problems) {
+               refusals_ < most_problems) {
       std::vector<std::string_view> names;
       for_each_word(known, [&](std::string_view word) { names.push_back(word.substr(0, word.find('|'))); });
       report_unknown(entry, node, names);

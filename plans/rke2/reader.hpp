@@ -56,6 +56,10 @@ class Reader {
 
   std::string file_;
   std::vector<std::string> source_lines_;
+  std::size_t refusals_ = 0;
+  // The parser's limits are for one document, and each string may be another.
+  std::size_t embedded_nodes_ = 0;
+  std::size_t embedded_bytes_ = 0;
 };
 
 // Null, "", false, and lists and maps of nothing else.

@@ -21,7 +21,7 @@ struct PlanCheckOptions {
 plans::Problems problems_of_plan(const std::string& source, const std::string& file) {
   const auto plan = plans::parse_plan(source);
   if (plan) return plans::check_plan(*plan);
-  return {plans::problem_from_syntax(plan.error(), file)};
+  return {{{file}, plan.error().message, "Correct the plan there."}};
 }
 
 Result<Exit> check_plan_file(const PlanCheckOptions& options) {

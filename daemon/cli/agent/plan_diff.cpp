@@ -39,7 +39,10 @@ Result<plans::Plan> plan_to_compare(const std::string& file) {
         "For a cluster.yaml, run 'drover-hub apply --dry-run -f FILE' on the hub, or 'drover plan render'.");
   }
   auto plan = plans::parse_plan(*source);
-  if (!plan) return fail(plan, file);
+  if (!plan) {
+    plan.error().remedy = "Correct the plan there.";
+    return fail(plan, file);
+  }
   return plan;
 }
 

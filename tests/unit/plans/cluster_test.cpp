@@ -30,6 +30,7 @@ TEST_CASE("every sample gives a worker the same three arguments, also with CRLF,
     const auto source = must(read_file(file));
     CHECK(worker_arguments(source) == three_arguments);
     CHECK(worker_arguments("\xEF\xBB\xBF" + text::replace_all(source, "\n", "\r\n")) == three_arguments);
+    CHECK(worker_arguments(text::replace_all(source, "\n", "\r")) == three_arguments);
     CHECK(worker_arguments(json::dump(yaml::to_json(must(yaml::parse(source))))) == three_arguments);
     CHECK(report_of(check_cluster(source)).empty());
   }
@@ -129,6 +130,11 @@ TEST_CASE("what is wrong or doubtful is named with its line, and how to write it
       {"apiVersion: v1\nkind: Pod\n", "error cluster.yaml:1:", "provisioning.cattle.io/v1"},
       {top + "kubernetes_version: v1.33.1+rke2r1", "error cluster.yaml:2:", "already set on line 1"},
       {top + "machineGlobalConfg: {}", "error cluster.yaml:2:", "Did you mean 'machineGlobalConfig'?"},
+      {"```yaml\n" + top + "```\n", "error cluster.yaml:1:", "Markdown fence"},
+      {top + "machineGlobalConfig:\n\tcni: calico", "error cluster.yaml:3:", "with a tab"},
+      {global("cni:\u00A0calico"), "error cluster.yaml:3:", "no-break space"},
+      {global("\u00A0selinux: true"), "error cluster.yaml:3:", "no-break space"},
+      {global("cni:"), "warning cluster.yaml:3:", "has no value"},
       {top + "cni: calico", "error cluster.yaml:2:", "Put 'cni' under machineGlobalConfig"},
       {top + "machineGlobalConfig: [a, b]", "error cluster.yaml:2:", "must be a map"},
       {top + "machineGlobalConfig: |\n  cni: calico\n  kubelet-arg:\n  - max-pod=1\n",
@@ -187,6 +193,16 @@ TEST_CASE("what is wrong or doubtful is named with its line, and how to write it
     CHECK(report == Has{row[2]});
     CHECK(parse_cluster(row[0]).has_value() == row[1].starts_with("warning"));
   }
+}
+
+TEST_CASE("aliases inside strings cannot multiply without end") {
+  std::string inner = "[&a [~,~,~,~,~,~,~,~,~,~]";
+  for (const char name : {'b', 'c', 'd'}) {
+    inner += std::string(", &") + name + " [" +
+             text::join(Strings(10, std::string("*") + static_cast<char>(name - 1)), ", ") + "]";
+  }
+  const auto source = global("kubelet-arg: [&s '" + inner + "]', " + text::join(Strings(500, "*s"), ", ") + "]");
+  CHECK(report_of(check_cluster(source)) == Has{"too much YAML inside strings"});
 }
 
 TEST_CASE("a refusal is bad input, with the finding that a node would have raised") {

@@ -161,6 +161,7 @@ TEST_CASE("a plan's config is checked, and Rancher's only warns") {
   CHECK(report == Has{"Did you mean 'max-pods'?"});
   CHECK(report_of(check_plan(rancher_plan("kubelet-arg: [max-pod=1]"))).starts_with("warning "));
   CHECK(looks_like_plan(R"({"Files": []})"));
+  CHECK(looks_like_plan("// a remark\n{\"files\": []}"));
   CHECK_FALSE(looks_like_plan(R"({"kubernetesVersion": "v1.34.3+rke2r1"})"));
 }
 
