@@ -142,6 +142,7 @@ class MockServer(Server):
         routes: dict[str, Response | Handler] | None = None,
         *,
         certificate=None,
+        client_ca=None,
         port: int = 0,
         address: str | None = None,
         service: str = "mock",
@@ -153,7 +154,11 @@ class MockServer(Server):
         name = address or site.name_for(service)
         name = f"[{name}]" if ":" in name else name
         self.url = f"{'https' if certificate else 'http'}://{name}:{self.port}"
-        super().__init__(listener, self._route, certificate and certificate.server_context())
+        tls = certificate and certificate.server_context()
+        if client_ca:
+            tls.verify_mode = ssl.CERT_OPTIONAL
+            tls.load_verify_locations(cadata=client_ca.pem)
+        super().__init__(listener, self._route, tls)
         site.on_close(self.close)
 
     def _route(self, request: Request) -> Response:

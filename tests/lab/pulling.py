@@ -79,9 +79,8 @@ class Puller:
         shown = result.stdout + result.stderr
         assert result.returncode == 1 and not ran.exists(), shown
         assert not [secret for secret in secrets if secret in shown], shown
-        events = map(json.loads, result.stdout.splitlines())
-        (finding,) = (event for event in events if event["type"] == "finding")
-        return finding["code"], finding["summary"]
+        error = json.loads(result.stdout.splitlines()[-1])["error"]
+        return error["code"], error["message"]
 
 
 def serve_again(site: Site, registry: Registry, **settings: str) -> str:

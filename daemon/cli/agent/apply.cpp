@@ -31,13 +31,17 @@ class ForegroundRun {
     state_.node = setup.settings.node.name();
   }
 
-  Task<Exit> run(std::string bytes) {
+  Task<Result<Exit>> run(std::string bytes) {
     runner_.deliver({.slot = apply::foreground_slot, .bytes = std::move(bytes), .id = epoch_, .max_failures = 1});
     std::vector<Task<>> both;
     both.push_back(runner_.run());
     both.push_back(stop_at_the_end());
     co_await all_of(std::move(both));
     if (runner_.view().phase == agent::Phase::passing) co_return Exit::fine;
+    // People have seen the finding already; programs look for the error in the last line.
+    if (const auto* cause = state_.root_cause(); cause != nullptr && has_ended() && options_.json) {
+      co_return fail(Error{cause->code, cause->summary, cause->remedy});
+    }
     if (has_ended()) co_return Exit::failed;
     note(fmt::format("Not ready. Stage {}: {}", state_.stage, activity_of(state_)));
     co_return Exit::not_ready;
