@@ -83,6 +83,7 @@ Task<> collect_servers(Look& look) {
   auto& results = look.facts.servers;
   results.resize(look.servers.size());
   std::vector<Task<>> attempts;
+  attempts.reserve(results.size());
   for (std::size_t at = 0; at < results.size(); ++at) attempts.push_back(try_server(look.servers[at], results[at]));
   co_await all_of(std::move(attempts));
 }

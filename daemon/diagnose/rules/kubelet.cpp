@@ -20,6 +20,7 @@ struct Argument {
 // In the order in which they take effect: the kubelet's files, then its flags.
 std::vector<Argument> arguments_of(const Runtime& runtime) {
   std::vector<Argument> arguments;
+  arguments.reserve(runtime.kubelet.file_settings.size());
   for (const auto& item : runtime.kubelet.file_settings) arguments.push_back({item.key, item.value, item});
   for (const auto& item : runtime.items("kubelet-arg")) {
     auto parsed = plans::parse_kubelet_arg(item.value);

@@ -20,7 +20,8 @@ void check_space(const Facts& facts, const Disk& disk, Findings& found) {
   const bool no_inodes = disk.total_inodes > 0 && disk.free_inodes < 16;
   const bool full = no_inodes || disk.free_bytes < needed;
   // The kubelet evicts pods below 5%.
-  if (!full && !(disk.holds_runtime && disk.free_bytes < disk.total_bytes / 20)) return;
+  const bool evicts = disk.holds_runtime && disk.free_bytes < disk.total_bytes / 20;
+  if (!full && !evicts) return;
   const auto amount =
       no_inodes ? fmt::format("nearly all of its {} inodes are in use", disk.total_inodes)
                 : fmt::format("less than {} of {} is free", text::format_bytes(full ? needed : disk.total_bytes / 20),
