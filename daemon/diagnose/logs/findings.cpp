@@ -31,10 +31,19 @@ bool usually_blocks(const LogMatch& match) {
   return entry != nullptr && entry->severity == model::Severity::blocking && match.weight != Weight::hint;
 }
 
+// Slow requests are common and harmless, until a controller loses its lease over them.
+void blame_slow_disk(std::vector<Judged>& all) {
+  const auto lost_lease = [](const Judged& item) { return item.blocking && item.match->details.contains("lease"); };
+  const auto lost_quorum = [](const Judged& item) { return item.blocking && item.match->code == "etcd.no-quorum"; };
+  if (std::ranges::none_of(all, lost_lease) || std::ranges::any_of(all, lost_quorum)) return;
+  for (auto& item : all) item.blocking = item.blocking || (item.match->code == "etcd.slow-disk" && !item.over);
+}
+
 std::vector<Judged> judge_matches(const LogScan& scan, std::optional<TimePoint> now) {
   std::vector<Judged> all;
   for (const auto& match : scan.matches) {
-    const bool silent = now && match.last != TimePoint() && *now - match.last > match.patience;
+    const bool repeats = match.count >= 3 || match.weight <= Weight::passing;
+    const bool silent = now && repeats && match.last != TimePoint() && *now - match.last > match.patience;
     const bool over = !match.fatal && (match.stale || silent);
     const bool early = match.weight == Weight::passing && !match.fatal && !has_lasted(match);
     if ((over && match.weight <= Weight::passing) || (early && now)) continue;
@@ -44,12 +53,15 @@ std::vector<Judged> judge_matches(const LogScan& scan, std::optional<TimePoint> 
   // harmless once something that it leads to has failed.
   for (auto& cause : all) {
     const auto follows = [&](const Judged& other) {
-      return !other.over && can_cause(cause.match->code, other.match->code);
+      // A kubelet outlasts the loss of etcd and of its server, so its exit has another reason.
+      const bool spared = other.match->component == component::kubelet && !cause.over;
+      return !other.over && !spared && can_cause(cause.match->code, other.match->code);
     };
     if (!cause.blocking && usually_blocks(*cause.match)) {
       cause.blocking = std::ranges::any_of(all, [&](const Judged& other) { return other.blocking && follows(other); });
     }
   }
+  blame_slow_disk(all);
   if (now) std::erase_if(all, [](const Judged& item) { return item.over && !item.blocking; });
   std::ranges::reverse(all);  // among equals, the latest first
   std::ranges::stable_sort(all, std::greater<>(), [](const Judged& item) {

@@ -39,7 +39,8 @@ std::string_view component_named(std::string_view name) {
 std::string_view writer_of(const LogLine& line, std::string_view source_component) {
   auto named = line.tag.empty() ? source_component : component_named(line.tag);
   if (named.empty() && !line.tag.empty()) {
-    constexpr std::array host{"systemd", "init.scope", "kernel", "audit", "sh", "bash", "modprobe", "cloud-init"};
+    constexpr std::array host{"systemd", "init.scope", "kernel",     "audit",   "sh",
+                              "bash",    "modprobe",   "cloud-init", "rancherd"};
     return std::ranges::find(host, line.tag) == host.end() ? "" : component::other;
   }
   if (!named.empty() && named != component::runtime) return named;
@@ -91,20 +92,29 @@ void Ledger::note(const LogLine& line) {
   // drover's own findings quote their evidence, which would keep them alive.
   if (line.message.empty() || line.tag.starts_with("drover")) return;
   ++position_;
-  if (line.time != TimePoint()) latest_.at(line.zoned ? 1 : 0) = line.time;
+  note_time(line);
   if (!line.echo) {
     const auto writer = writer_of(line, source_component_);
+    const bool fatal = line.level == LogLevel::fatal;
     const auto fit = matcher().match(line.message, [&](const Signature& signature) {
       const auto& options = signature.options;
       return (!writer.empty() || !signature.component.empty()) && text::contains(previous_, options.after) &&
-             (options.from.empty() || is_among(options.from, {}, writer));
+             (options.from.empty() || is_among(options.from, fatal ? "fatal" : "", writer));
     });
     const bool is_harmless = fit.signature != nullptr && fit.signature->code == harmless;
-    for (const auto* recovery : fit.recoveries) recover(*recovery);
-    if (fit.signature != nullptr && !is_harmless) note_match(*fit.signature, fit.weight, line, writer);
+    for (const auto* recovery : fit.recoveries) recover(*recovery, line);
+    if (fit.signature != nullptr && !is_harmless)
+      note_match(*fit.signature, fatal ? fit.signature->weight : fit.weight, line, writer);
     if (line.level >= LogLevel::error && !is_harmless && !writer.empty()) note_error(line, writer);
   }
   previous_ = line.message.substr(0, 200);
+}
+
+void Ledger::note_time(const LogLine& line) {
+  if (line.time == TimePoint()) return;
+  auto& latest = latest_.at(line.zoned ? 1 : 0);
+  if (latest != TimePoint() && line.time != latest) direction_ += line.time > latest ? 1 : -1;
+  latest = line.time;
 }
 
 void Ledger::update(Sighting& sighting, const LogLine& line) const {
@@ -121,6 +131,7 @@ void Ledger::update(Sighting& sighting, const LogLine& line) const {
   ++sighting.count;
   sighting.last = line.time;
   sighting.zoned = line.zoned;
+  sighting.host = line.host;
   sighting.position = position_;
   sighting.fatal = line.level == LogLevel::fatal;
   if (sighting.message != line.message) sighting.described.reset();
@@ -155,11 +166,17 @@ void Ledger::note_error(const LogLine& line, std::string_view writer) {
   if (!found->fatal || line.level == LogLevel::fatal) update(*found, line);
 }
 
-void Ledger::recover(const Recovery& recovery) {
-  std::erase_if(matches_, [&](const Sighting& old) {
-    return old.signature->code != background && is_among(recovery.ends, old.signature->code, old.component);
-  });
-  std::erase_if(errors_, [&](const Sighting& old) { return is_among(recovery.ends, {}, old.component); });
+void Ledger::recover(const Recovery& recovery, const LogLine& line) {
+  // In the output of journalctl -r, a good start comes before the lines above it.
+  if (direction_ < -1) return;
+  const auto ends = [&](const Sighting& old) {
+    const auto code = old.signature == nullptr ? "" : old.signature->code;
+    // A report often holds the logs of a failing node and of its healthy server.
+    const bool same_host = old.host.empty() || line.host.empty() || old.host == line.host;
+    return same_host && code != background && is_among(recovery.ends, code, old.component);
+  };
+  std::erase_if(matches_, ends);
+  std::erase_if(errors_, ends);
 }
 
 const LogMatch& Ledger::describe(Sighting& sighting) {

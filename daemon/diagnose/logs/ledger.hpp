@@ -33,6 +33,7 @@ class Ledger {
     Weight weight = Weight::hint;
     std::string subject;
     std::string_view component;
+    std::string host;
     std::string message;
     std::uint64_t position = 0;
     std::uint64_t count = 0;
@@ -47,7 +48,8 @@ class Ledger {
   Matcher& matcher();
   void note_match(const Signature& signature, Weight weight, const LogLine& line, std::string_view writer);
   void note_error(const LogLine& line, std::string_view writer);
-  void recover(const Recovery& recovery);
+  void note_time(const LogLine& line);
+  void recover(const Recovery& recovery, const LogLine& line);
   void update(Sighting& sighting, const LogLine& line) const;
   const LogMatch& describe(Sighting& sighting);
   LogMatch match_of(Sighting& sighting, const std::map<std::string, std::string>& shared);
@@ -59,6 +61,7 @@ class Ledger {
   std::vector<Sighting> errors_;
   std::string previous_;
   std::uint64_t position_ = 0;
+  std::int64_t direction_ = 0;       // steps forward in time, less those back
   std::array<TimePoint, 2> latest_;  // without a zone, and with one
 };
 

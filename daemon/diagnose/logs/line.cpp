@@ -51,6 +51,7 @@ bool take_syslog_tag(LogLine& line, bool needs_pid) {
   constexpr std::array pidless{"kernel", "systemd", "rke2", "k3s", "rancher", "kubelet", "containerd", "audit", "sh"};
   if (tag.empty() || (!has_pid && std::ranges::none_of(pidless, is_ours))) return false;
   if (line.tag.empty()) line.tag = tag;
+  if (spaces == 1) line.host = words.substr(0, words.find(' '));
   line.message.remove_prefix(colon + 2);
   return true;
 }
@@ -58,7 +59,7 @@ bool take_syslog_tag(LogLine& line, bool needs_pid) {
 // "FATA[0000] ", "[ERROR] ", "ERROR: "
 bool take_level_word(LogLine& line) {
   auto& rest = line.message;
-  const auto close = rest.substr(0, 40).find(']');
+  const auto close = rest.substr(0, 48).find(']');
   for (const std::string_view word : {"INFO", "WARN", "ERRO", "FATA", "DEBU", "PANI"}) {
     const bool logrus = rest.starts_with(word) && rest.substr(4).starts_with('[') && close != nowhere;
     const bool bracketed = rest.starts_with('[') && rest.substr(1).starts_with(word) && close <= 8;
@@ -80,6 +81,21 @@ bool take_instruction_prefix(LogLine& line) {
   line.message.remove_prefix(close + 3);
   line.style = LogStyle::script;
   if (line.tag.empty()) line.tag = "rancher-system-agent";
+  return true;
+}
+
+// Docker Compose, kubectl --prefix, log viewers and people put words of their own before a line.
+bool skip_unknown_prefix(LogLine& line) {
+  const auto head = line.message.substr(0, 120);
+  auto start = std::min({head.find("time=\""), head.find("level="), head.find("FATA["), head.find(R"({"level":")")});
+  if (const auto colon = head.find(".go:"); colon != nowhere) {
+    for (std::size_t at = 1; at + 14 < colon && at < start; ++at) {
+      const bool is_klog = head[at + 5] == ' ' && head[at + 8] == ':' && head[at + 11] == ':' && head[at + 14] == '.';
+      if (is_klog && std::string_view("IWEF").find(head[at]) != nowhere) start = at;
+    }
+  }
+  if (start == 0 || start == nowhere || line.message.starts_with('+') || line.message.starts_with('{')) return false;
+  line.message.remove_prefix(start);
   return true;
 }
 
@@ -218,11 +234,10 @@ LogLine LineParser::parse(std::string_view raw) {
   for (int depth = 0; depth < deepest_nesting; ++depth) {
     skip_any(rest, " \t");
     const bool is_inner = line.style != LogStyle::bare;
-    if (!take_stamp(line) && !take_logrus(line) && !take_level_word(line) && !take_instruction_prefix(line) &&
-        (is_inner || !line.tag.empty() || !take_syslog_tag(line, true))) {
-      break;
-    }
-    if (line.style == LogStyle::klog) break;
+    const bool taken = take_stamp(line) || take_logrus(line) || take_level_word(line) ||
+                       take_instruction_prefix(line) ||
+                       (!is_inner && line.tag.empty() && (take_syslog_tag(line, true) || skip_unknown_prefix(line)));
+    if (!taken || line.style == LogStyle::klog) break;
   }
   read_etcd(line);
 

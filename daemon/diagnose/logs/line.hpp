@@ -15,6 +15,7 @@ enum class LogStyle { bare, logrus, klog, etcd, script };
 struct LogLine {
   std::string_view message;  // with its escapes; valid until the next parse
   std::string_view tag;      // the syslog identifier or unit, if any
+  std::string_view host;     // likewise
   TimePoint time;            // the outermost, since the journal stamps all programs alike
   bool zoned = false;
   LogLevel level = LogLevel::unknown;

@@ -30,7 +30,7 @@ constexpr auto consequences = std::to_array<Consequence>({
     {"host.rke2-rpm plan.command-not-found", "plan.instruction-failed"},
 
     {"net.no-default-route net.proxy-missing", "net.dns net.timeout net.refused"},
-    {"net.no-proxy-gap", "net.proxy-failed net.timeout"},
+    {"net.no-proxy-gap", "net.proxy-failed net.timeout etcd.learner-stuck"},
     {"net.cidr-overlap", "net.timeout node.cluster-agent-unreachable"},
     {"net.firewall", "etcd.learner-stuck etcd.no-quorum node.cluster-agent-unreachable"},
     {"net.dns net.proxy-failed", "runtime.supervisor-unreachable"},
@@ -58,10 +58,11 @@ constexpr auto consequences = std::to_array<Consequence>({
      "runtime.crash-loop etcd.no-quorum"},
     {"runtime.wrong-port runtime.cert-expired", "runtime.supervisor-unreachable"},
     {"runtime.wrong-port", "runtime.token-mismatch"},
+    {"runtime.stale-data", "tls.untrusted etcd.not-a-member"},
     {"runtime.cert-expired", "etcd.no-quorum tls.expired"},
     {"runtime.supervisor-unreachable runtime.node-password-rejected", "runtime.crash-loop"},
     {"etcd.not-a-member etcd.learner-stuck etcd.slow-disk", "etcd.no-quorum"},
-    {"etcd.", "runtime.crash-loop"},
+    {"etcd.no-quorum etcd.no-space", "runtime.crash-loop"},
     // K3s's installer waits for the unit, and fails with it.
     {"runtime.crash-loop", "node.cni-not-ready node.not-ready plan.instruction-failed plan.instruction-slow"},
 

@@ -64,6 +64,10 @@ std::span<const Recovery> recoveries() {
        "[INFO] [planner] rkecluster fleet-default/c1: configuring bootstrap node(s) custom-1f0a: waiting for plan to "
        "be applied"},
       {"provisioning done", "", "other", "[INFO] [planner] rkecluster fleet-default/c1: provisioning done"},
+      // One that still cannot be pulled says so again at its next turn.
+      {"returns image reference|successfully pulled image", "rancher/", "image.",
+       R"(level=info msg="PullImage \"rancher/hardened-etcd:v3.5\" returns image reference \"sha256:1f0a\"")"},
+      {"steve auth startup complete", "", "cluster-agent", R"(level=info msg="Steve auth startup complete")"},
   });
   return table;
 }

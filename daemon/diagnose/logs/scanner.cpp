@@ -80,6 +80,7 @@ void LogScanner::State::take(LogLine line) {
   close_value();
   if (line.style == LogStyle::klog && line.message.ends_with("=<")) {
     opened = line;
+    opened->host = {};
     opened_tag = line.tag;
     opened_message = line.message.substr(0, line.message.size() - 1);
   } else {

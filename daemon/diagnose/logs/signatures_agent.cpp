@@ -14,8 +14,8 @@ std::span<const Signature> agent_signatures() {
        R"(level=info msg="Waiting for node to register. Either cluster is not ready for registering, or etcd, )"
        R"(controlplane and worker node have to be registered")",
        R"(level=info msg="Rancher System Agent version v0.3.13 is starting")"},
-      {"enroll.legacy-command", likely, component::agent, "docker run",
-       R"(docker run .*rancher/rancher-agent\S* .*--(?:etcd|controlplane|worker))",
+      {"enroll.legacy-command", likely, component::agent, "rancher/rancher-agent",
+       R"(rancher/rancher-agent\S* --server)",
        "The registration command is RKE1's, which cannot join an RKE2 or K3s cluster.",
        "$ sudo docker run -d --privileged --net=host rancher/rancher-agent:v2.9.2 --server https://rancher.example.org "
        "--worker",
@@ -53,8 +53,10 @@ std::span<const Signature> agent_signatures() {
        R"(level=fatal msg="Fatal error running: unable to parse connection info file: invalid character 'm' )"
        R"(looking for beginning of value")",
        R"(level=info msg="Connection info file is valid JSON")"},
-      {"enroll.credential-revoked", certain, component::agent, "provide credentials|unauthorized|is forbidden",
-       "connecting to kubernetes cluster|-machine-plan|update the secret|serviceaccount:fleet-",
+      {"enroll.credential-revoked", certain, component::agent,
+       "provide credentials|unauthorized|is forbidden|response body: cluster not found",
+       "response body: cluster not found|connecting to kubernetes cluster|-machine-plan|update the secret|"
+       "serviceaccount:fleet-",
        "Rancher no longer accepts the agent's credential.",
        R"(level=fatal msg="error while connecting to Kubernetes cluster: the server has asked for the client )"
        R"(to provide credentials")",

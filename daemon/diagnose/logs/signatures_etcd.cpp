@@ -19,7 +19,7 @@ std::span<const Signature> etcd_signatures() {
        R"(value","quota-size":"2.1 GB"})",
        {.unless = "disarm(ed|ing)|alarm.*deactivate"}},
       {"etcd.not-a-member", certain, component::etcd, "not a member of the etcd cluster",
-       R"((?:found \[(?P<members>[^\]]*)\], expect:? \[?(?P<address>[^\s\]]+).*)?$)",
+       R"((?:found \[(?P<members>.*)\], expect:? (?P<address>\S+).*)?$)",
        "etcd does not know this server[ as {address}; its members are {members}].",
        R"(level=info msg="Failed to test data store connection: this server is a not a member of the etcd )"
        R"(cluster. Found [n1-1f0a=https://10.1.0.5:2380], expect: n1-1f0a=https://10.1.0.8:2380")",
@@ -39,6 +39,19 @@ std::span<const Signature> etcd_signatures() {
        R"({"level":"fatal","ts":"2025-03-02T08:00:01.000Z","msg":"discovery failed","error":"listen tcp )"
        R"(10.1.0.5:2380: bind: cannot assign requested address"})",
        R"(level=error msg="dial tcp [::1]:2379: connect: cannot assign requested address")"},
+      {"etcd.not-a-member", likely, component::etcd,
+       "member count is unequal|has already been bootstrapped|peer urls already exists|"
+       "unmatched member while checking",
+       "", "The cluster's list of etcd members does not fit this server: it holds an earlier entry for it, or none.",
+       R"(level=fatal msg="etcd cluster join failed: error validating peerURLs: member count is unequal")",
+       R"(level=info msg="Managed etcd cluster bootstrap already complete and initialized")"},
+      {"etcd.learner-stuck", likely, component::etcd,
+       "cannot fetch cluster info from peer urls|etcd cluster join failed|memberadd request timed out|"
+       "failed to get member list from",
+       "peer urls|deadline exceeded|timed out|no route to host|i/o timeout",
+       "This server cannot join etcd: it and the other members do not reach each other on ports 2379 and 2380.",
+       R"(level=fatal msg="etcd cluster join failed: cannot fetch cluster info from peer urls")",
+       R"(level=fatal msg="etcd cluster join failed: etcdserver: unhealthy cluster")"},
       {"etcd.learner-stuck", likely, component::etcd, "stalled at raftappliedindex",
        R"(learner (?P<member>\S+) stalled)", "The etcd learner {member} makes no progress.",
        R"(level=warning msg="Learner n2-77be stalled at RaftAppliedIndex=0 for 1m15s")",
@@ -68,6 +81,11 @@ std::span<const Signature> etcd_signatures() {
        R"({"level":"warn","ts":"2025-03-02T08:00:01.000Z","msg":"apply request took too )"
        R"(long","took":"7.0s","error":"context canceled"})",
        {.unless = "error:"}},
+      // K3s's SQLite, and the API server's own traces.
+      {"etcd.slow-disk", hint, component::etcd, "slow sql|guaranteedupdate etcd3",
+       R"(total time: (?P<duration>\d+(?:\.\d+)?s|\d{4,}ms))", "The datastore is slow: one request took {duration}.",
+       R"(level=info msg="Slow SQL (started: 2025-03-02 08:00:01) (total time: 4.2s): INSERT INTO kine")",
+       R"(level=info msg="Slow SQL (started: 2025-03-02 08:00:01) (total time: 620.1ms): INSERT INTO kine")"},
       {"etcd.no-quorum", likely, component::etcd,
        "failed to publish local member|publish error: etcdserver|quorum is not active|raft no leader", "",
        "etcd cannot reach a majority of its members, and has no leader.",

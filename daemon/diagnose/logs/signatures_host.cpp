@@ -60,8 +60,8 @@ std::span<const Signature> host_signatures() {
        R"(level=fatal msg="mkdir /var/lib/rancher/rke2/agent: read-only file system")",
        "W0302 08:00:01.000000 90 probe.go:268] Flexvolume plugin directory: mkdir /usr/libexec/kubernetes: read-only "
        "file system",
-       {.unless =
-            "/proc/|/sys/|flexvolume|kubelet-plugins|/var/lib/kubelet/pods/|rootfs|startcontainer|/etc/machine-id"}},
+       {.unless = "/proc/|/sys/|/opt/containerd|flexvolume|kubelet-plugins|/var/lib/kubelet/pods/|rootfs|"
+                  "startcontainer|/etc/machine-id"}},
       {"host.fapolicyd", likely, any_component, "operation not permitted",
        R"((?:fork/exec|exec|sh:(?: line)?(?: \d+:)?) (?P<path>/(?:var/lib/rancher|opt/cni|opt/rke2|)"
        R"(usr/local/bin)/[^\s:]+)(?: failed)?: (?:\S+ bad interpreter: )?operation not permitted)",
@@ -77,6 +77,17 @@ std::span<const Signature> host_signatures() {
        R"({path} may not be run ("permission denied"), as on a file system mounted with noexec.)",
        R"(level=info msg="[9f2c_0:stderr]: sh: 1: run.sh: Permission denied")",
        R"(level=error msg="open /etc/rancher/rke2/rke2.yaml: permission denied")"},
+      // All that K3s said, before 2023, when it could not run what it had unpacked.
+      {"host.noexec",
+       likely,
+       component::runtime,
+       "permission denied",
+       "^permission denied$",
+       R"(K3s exits with no more than "permission denied", as it does when data-dir is on a file system )"
+       R"(mounted with noexec.)",
+       "FATA[0000] permission denied",
+       "FATA[0000] open /etc/rancher/k3s/config.yaml: permission denied",
+       {.from = "fatal"}},
       // Go's search of PATH passes over a file that it may not run.
       {"host.noexec", likely, any_component, "executable file not found",
        "exec: (?P<path>containerd|kubelet|k3s-(?:server|agent)): executable file not found",
@@ -156,8 +167,8 @@ std::span<const Signature> host_signatures() {
        R"~(level=fatal msg="failed to find memory cgroup (v2)")~",
        R"(level=warning msg="Disabling CPU quotas due to missing cpu controller or cpu.cfs_period_us in the )"
        R"(cgroup")"},
-      {"host.cgroups", likely, component::kubelet, "failed to start containermanager|failed to run kubelet", "cgroup",
-       "The kubelet exits at start, because it cannot set up its cgroups.",
+      {"host.cgroups", likely, component::kubelet, "failed to start containermanager|failed to run kubelet",
+       "cgroup|qos containers|kubepods", "The kubelet exits at start, because it cannot set up its cgroups.",
        R"(E0302 08:00:01.000000 90 kubelet.go:1511] "Failed to start ContainerManager" err="failed to )"
        R"(initialize top level QOS containers: mkdir /sys/fs/cgroup/kubepods: permission denied")",
        R"(E0302 08:00:01.000000 90 kubelet.go:1511] "Failed to start ContainerManager" err="failed to get )"
@@ -166,8 +177,8 @@ std::span<const Signature> host_signatures() {
        likely,
        any_component,
        "do you need to insmod|missing kernel module|failed to check br_netfilter|operation not supported|"
-       "protocol not supported|no such device|t load match",
-       "do you need to insmod|missing kernel module|couldnt load match|"
+       "protocol not supported|no such device|t load match|t find match|t load target",
+       "do you need to insmod|missing kernel module|couldnt (?:load|find) (?:match|target)|"
        "failed to check (?P<module>br_netfilter)|(?:(?P<module2>vxlan|wireguard)|flannel exited|"
        "register (?:flannel )?network).*operation not supported|initialize nft: protocol not supported|"
        "(?P<module3>overlay).*no such device",
@@ -204,17 +215,24 @@ std::span<const Signature> host_signatures() {
        R"('container_runtime_t', rke2-selinux policy may need to be applied")",
        R"(level=warning msg="SELinux is enabled on this host, but rke2 has not been started with --selinux - )"
        R"(containerd SELinux support is disabled")"},
-      {"host.selinux", likely, any_component,
+      {"host.selinux", likely, component::other,
        "permissive=0|/attr/keycreate|/attr/exec|failed at step exec|failed to execute |"
        "failed to locate executable|selinux is preventing",
        R"(denied.*comm=\(?(?:rke2|k3s|etcd|containerd|runc|kubelet|kube-apiserver).*permissive=0|)"
        R"(/attr/(?:keycreate|exec): (?:invalid argument|permission denied)|bin/(?:rke2|k3s|)"
-       R"(rancher-system-agent): permission denied|selinux is preventing \S*(?:rke2|k3s|etcd|containerd|runc))",
+       R"(rancher-system-agent): permission denied|selinux is preventing \S*(?:rke2|k3s|etcd|containerd|runc|)"
+       R"(kube))",
        "SELinux denies one of the node's programs what it needs.",
        R"(Mar 02 08:00:01 n1 audit[900]: AVC avc:  denied  { write } for  pid=900 comm="etcd" name="etcd" )"
        R"(tclass=dir permissive=0)",
        R"(Mar 02 08:00:01 n1 audit[900]: AVC avc:  denied  { write } for  pid=900 comm="etcd" name="etcd" )"
        R"(tclass=dir permissive=1)"},
+      {"host.selinux", likely, component::etcd, "permission denied",
+       R"(open (?P<path>\S+/server/(?:db/etcd|tls/etcd)\S*): permission denied)",
+       "etcd's container may not read {path}. Most often SELinux labels are missing; otherwise the owner is not etcd.",
+       R"({"level":"warn","ts":"2025-03-02T08:00:01.000Z","msg":"failed to verify flags","error":"open )"
+       R"(/var/lib/rancher/rke2/server/db/etcd/config: permission denied"})",
+       "error: open /etc/rancher/rke2/rke2.yaml: permission denied"},
   });
   return table;
 }

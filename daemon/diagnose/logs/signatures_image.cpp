@@ -100,14 +100,18 @@ std::span<const Signature> image_signatures() {
        R"(authentication required")",
        R"(E0302 08:00:01.000000 90 controller.go:145] "Failed to ensure lease exists" err="Unauthorized")",
        {.about = terms::image_pull, .blocks_if = terms::system_image}},
-      {"image.airgap-missing", likely, any_component, terms::no_connection,
+      {"image.airgap-missing",
+       likely,
+       any_component,
+       terms::no_connection,
        R"((?:runtime|sandbox) image (?P<image>(?:(?:index\.)?docker\.io/)?rancher/[^\s,]+\w).*https://[\w.-]*d)"
-       R"(ocker\.io/)",
-       "{image} is in no local archive, and Docker Hub cannot be reached.",
+       R"(ocker\.io/|^get https://index\.docker\.io/v2/)",
+       "An image that the node needs[, {image},] is in no local archive, and Docker Hub cannot be reached.",
        R"(level=fatal msg="failed to get runtime image index.docker.io/rancher/rke2-runtime:v1: Get )"
        R"(\"https://index.docker.io/v2/\": dial tcp: lookup index.docker.io: no such host")",
        R"(level=fatal msg="failed to get runtime image reg.example.org/rancher/rke2-runtime:v1: Get )"
-       R"(\"https://reg.example.org/v2/\": dial tcp 10.1.0.3:443: i/o timeout")"},
+       R"(\"https://reg.example.org/v2/\": dial tcp 10.1.0.3:443: i/o timeout")",
+       {.unless = "endpoints failed: .*; "}},
       {"image.unreachable",
        certain,
        any_component,

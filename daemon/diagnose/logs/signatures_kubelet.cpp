@@ -15,6 +15,12 @@ std::span<const Signature> kubelet_signatures() {
        "Error: failed to validate kubelet flags: unknown 'kubernetes.io' or 'k8s.io' labels specified with "
        "--node-labels: [node-role.kubernetes.io/infra]",
        R"(level=info msg="Running kubelet --node-labels=node.kubernetes.io/pool=infra")"},
+      {"kubelet.restricted-label", certain, component::kubelet, "is not allowed to set the following labels",
+       R"(following labels: (?P<label>[\w./, -]+)|$)",
+       "The API server refuses the Node, because a kubelet may not set one of its labels[ ({label})].",
+       R"(E0302 08:00:01.000000 90 kubelet_node_status.go:96] "Unable to register node with API server" )"
+       R"(err="node \"n1\" is not allowed to set the following labels: k8s.io/role")",
+       R"(level=info msg="Annotations and labels have been set successfully on node: n1")"},
       {"kubelet.cpu-reservation-missing", certain, component::kubelet,
        "unable to determine reserved cpu|kubereserved.cpu to be greater than zero", "",
        "The kubelet exits at start: cpu-manager-policy is static, but no CPU is reserved for the system.",
@@ -36,7 +42,7 @@ std::span<const Signature> kubelet_signatures() {
        {.remedy = "Drain the node, then run: rm /var/lib/kubelet/memory_manager_state"}},
       {"kubelet.cpu-checkpoint", certain, component::kubelet,
        "differs from state checkpoint policy|cpu manager checkpoint file|remove policy state file|"
-       "match with cpus in state|not all reserved cpus",
+       "match with cpus in state|not all reserved cpus|static policy invalid state",
        R"((?:configured policy (?P<value>\w+) differs from state checkpoint policy (?P<checkpoint>\w+).*)?$)",
        "The kubelet exits at start: its CPU checkpoint does not fit its settings[ (cpu-manager-policy is now {value}, "
        "but the checkpoint says {checkpoint})].",
@@ -109,12 +115,13 @@ std::span<const Signature> kubelet_signatures() {
       {"kubelet.bad-value",
        certain,
        component::kubelet,
-       "failed to run kubelet|kubelet exited: |command failed",
+       "failed to run kubelet|kubelet exited: |command failed|failed to start containermanager|"
+       "failed to create kubelet",
        R"((?P<reason>(?:unknown (?:policy|cloud provider|command|scope)|could not init cloud provider|cannot )"
        R"(reserve|failed to parse|quantities must match|unable to parse quantity|unrecognized feature gate|)"
        R"(eviction (?:percentage )?threshold|grace period must be|resource quantity for|invalid (?:node )"
-       R"(labels|taint|--node-ip)|bad --node-ip|unknown topology|the total amount \S+ of type|)"
-       R"(reserved-cpus).{0,160}))",
+       R"(labels|taint|--node-ip)|bad --node-ip|unknown topology|the total amount \S+ of type|reserved-cpus|)"
+       R"(failed to enforce \w+ reserved|invalid configuration:).{0,160}))",
        "The kubelet exits at start: it cannot use a value that it was given: {reason}",
        R"(E0302 08:00:01.000000 90 run.go:74] "command failed" err="failed to run Kubelet: unknown policy: )"
        R"(\"Static\"")",

@@ -37,13 +37,31 @@ std::span<const Signature> network_signatures() {
       // Where a proxy refuses CONNECT, Go's whole error is the text of its status.
       {"net.no-proxy-gap", likely, any_component,
        "proxyconnect|: forbidden|: service unavailable|: bad gateway|: gateway time|"
-       "proxy authentication required",
+       "proxy authentication required|: not found",
        R"((?:get|post|put|patch) https://(?P<address>[^/\s]+:(?:9345|6443|10250|2379|2380)|10\.43\.0\.1:443|)"
-       R"([^/\s]+\.svc[^/\s]*)/\S*: (?:proxyconnect|forbidden$|service unavailable|bad gateway|gateway time|)"
-       R"(proxy authentication))",
+       R"([^/\s]+\.svc[^/\s]*)/\S*: (?:proxyconnect|forbidden$|not found$|service unavailable|bad gateway|)"
+       R"(gateway time|proxy authentication))",
        "A request to {address}, which is inside the cluster, was sent to the HTTP proxy.",
        R"(level=fatal msg="failed to get CA certs: Get \"https://10.1.0.5:9345/cacerts\": Forbidden")",
        R"(level=error msg="failed to get CA certs: https://10.1.0.5:9345/cacerts: 503 Service Unavailable")"},
+      {"net.no-proxy-gap", likely, any_component, "failed to do connect handshake",
+       R"((?:/(?P<address>[\w.-]+:2379).*)?failed to do connect handshake)",
+       "A connection inside the cluster[, to {address},] was sent to the HTTP proxy.",
+       R"({"level":"warn","target":"etcd-endpoints://0xc0/10.1.0.5:2379","error":"failed to do connect )"
+       R"(handshake, response: HTTP/1.1 403 Forbidden"})",
+       R"({"level":"warn","target":"etcd-endpoints://0xc0/10.1.0.5:2379","error":"authentication handshake )"
+       R"(failed: EOF"})"},
+      {"net.proxy-failed",
+       likely,
+       any_component,
+       ": forbidden|: service unavailable|: bad gateway",
+       R"((?:get|head) https://(?P<host>[^/\s]+)/(?:v2/\S*|version\S*): (?:forbidden|service unavailable|bad )"
+       R"(gateway))",
+       "The HTTP proxy refuses to connect to {host}.",
+       R"(level=error msg="error while staging: Get \"https://index.docker.io/v2/\": Forbidden")",
+       R"(level=error msg="error while staging: GET https://reg.example.org/v2/: unexpected status code 403 )"
+       R"(Forbidden")",
+       {.blocks_if = terms::system_image}},
       {"net.proxy-failed",
        certain,
        any_component,
@@ -73,17 +91,31 @@ std::span<const Signature> network_signatures() {
        "[INFO]  Successfully downloaded CA certificate"},
       {"tls.untrusted", certain, component::agent,
        "with no ca checksum provided|empty while strict verify|error finding root ca|"
-       "perhaps --ca-checksum needs|certificate chain is not complete",
+       "perhaps --ca-checksum needs|certificate chain is not complete|failed to load system roots",
        "", "There is no CA with which to verify the management server.",
        "[FATAL]  Aborting system-agent installation due to requested strict CA verification with no CA checksum "
        "provided",
        "[INFO]  CA strict verification is set to true"},
+      {"tls.name-mismatch", certain, component::cluster_agent, "correct dns and/or ip", "",
+       "Rancher's certificate is not for the name in its server-url.",
+       R"(level=fatal msg="Server certificate does not contain correct DNS and/or IP address entries in the )"
+       R"(Subject Alternative Names")",
+       R"(level=info msg="Certificate details from https://rancher.example.org")"},
+      {"tls.expired",
+       likely,
+       component::cluster_agent,
+       "server certificate is not valid, please check",
+       "",
+       "Rancher's certificate has expired, or this host's clock is wrong.",
+       R"(level=fatal msg="Server certificate is not valid, please check if the host has the correct time )"
+       R"(configured")",
+       R"(level=info msg="Certificate details from https://rancher.example.org")",
+       {.unless = "is before"}},
       {"tls.name-mismatch",
        certain,
        any_component,
        "certificate is valid for|contain any ip sans|not valid for any names|"
-       "no alternative certificate subject name|does not match target host name|legacy common name|"
-       "correct dns and/or ip",
+       "no alternative certificate subject name|does not match target host name|legacy common name",
        R"((?:valid for (?P<names>.*), not (?P<host>[\w.:-]+).*)?$)",
        "The server's certificate is not for the name that was dialled[: it is for {names}, not {host}].",
        R"(level=fatal msg="CA cert validation failed: Get \"https://lb.example.org:9345/cacerts\": x509: )"

@@ -13,19 +13,26 @@ std::span<const Signature> node_signatures() {
        "cattle-cluster-agent cannot reach Rancher[ at {address}][: {reason}].",
        "ERROR: https://rancher.example.org/ping is not accessible (Could not resolve host: rancher.example.org)",
        "INFO: https://rancher.example.org/ping is accessible"},
+      {"node.cluster-agent-unreachable", likely, component::cluster_agent, "failed to connect to proxy",
+       R"(dial tcp (?P<address>\S+:443): |response status: (?:200|30\d|404))",
+       "cattle-cluster-agent cannot open its WebSocket to Rancher[ at {address}].",
+       R"(level=error msg="Failed to connect to proxy. Empty dialer response" error="dial tcp 10.1.0.2:443: )"
+       R"(i/o timeout")",
+       R"(level=error msg="Failed to connect to proxy. Empty dialer response" error="dial tcp 10.1.0.5:9345: )"
+       R"(i/o timeout")"},
       {"node.name-changed", likely, component::kubelet,
        "is not allowed to modify node|cannot modify node|with the same name as the requesting node|"
-       "can only access csinode|can only read its own node|cannot read ",
-       R"(node (?P<node>\S+) (?:is not allowed to modify node|cannot modify node|cannot read) )"
-       R"((?P<name>[\w.-]+)|same name as the requesting node)",
+       "can only access csinode",
+       R"(node (?P<node>\S+) (?:is not allowed to modify node|cannot modify node) (?P<name>[\w.-]+)|same name )"
+       R"(as the requesting node)",
        "The kubelet's certificate is for another name than the one it now uses[: {node}, not {name}].",
        R"(E0302 08:00:01.000000 90 kubelet_node_status.go:96] "Unable to register node with API server" )"
        R"(err="nodes \"web2\" is forbidden: node \"web1\" is not allowed to modify node \"web2\"")",
        "E0302 08:00:01.000000 90 reflector.go:150] no relationship found between node 'web1' and this object"},
       {"node.provider-mismatch", likely, any_component, "rke2://|k3s://|may not change providerid",
-       R"((?:(?P<provider>(?:rke2|k3s)://[\w.-]+).*(?:not found|no vm|match|invalid|fail|error|unable)|(?:not )"
-       R"(found|no vm|invalid|fail|error|unable|unrecognized).*(?P<provider2>(?:rke2|k3s)://[\w.-]+))|may not )"
-       R"(change providerid)",
+       R"((?P<provider>(?:rke2|k3s)://[\w.<>-]+).*(?:not found|no vm|match|invalid|fail|error|unable)|(?:not )"
+       R"(found|not find|no vm|invalid|fail|error|unable|unrecognized|expected).*(?P<provider2>(?:rke2|)"
+       R"(k3s)://[\w.<>-]+)|may not change providerid)",
        "The Node's providerID[, {provider},] is not from the cloud provider that now looks after it.",
        R"(E0302 08:00:01.000000 1 node_lifecycle_controller.go:156] error checking if node n1 exists: )"
        R"(ProviderID "rke2://n1" didn't match the expected format)",
@@ -73,8 +80,9 @@ std::span<const Signature> node_signatures() {
        R"(E0302 08:00:01.000000 90 kubelet.go:2452] "Skipping pod synchronization" err="PLEG is not healthy: )"
        R"(pleg has yet to be successful")"},
       {"node.not-linked", passing, component::other,
-       "waiting for node ref|waiting for noderef|waitingfornoderef|matching providerid", "",
-       "Rancher has not found the Node that belongs to a Machine.",
+       "waiting for node ref|waiting for noderef|waitingfornoderef|matching providerid|"
+       "failed to find providerid for selector|waiting for providerid",
+       "", "Rancher has not found the Node that belongs to a Machine.",
        "[INFO] [planner] rkecluster fleet-default/c1: waiting: custom-1f0a: Waiting for Node Ref",
        "[INFO] [planner] rkecluster fleet-default/c1: machine custom-1f0a has a node ref"},
       {"node.cluster-agent-unreachable", passing, component::other, "waiting for cluster agent to connect", "",
@@ -82,6 +90,12 @@ std::span<const Signature> node_signatures() {
        "[INFO] [planner] rkecluster fleet-default/c1: configuring bootstrap node(s) custom-1f0a: waiting for cluster "
        "agent to connect",
        "[INFO] Handling backend connection request [c-m-1f0a]"},
+      {"node.cluster-agent-unreachable", passing, component::kubelet, "container=cluster-register", "",
+       "cattle-cluster-agent keeps exiting. Most often it cannot reach Rancher; its own log says.",
+       R"(E0302 08:00:01.000000 90 pod_workers.go:1301] "Error syncing pod" err="back-off 40s restarting )"
+       R"(failed container=cluster-register pod=cattle-cluster-agent-0")",
+       R"(I0302 08:00:01.000000 90 kubelet.go:2500] "SyncLoop ADD" )"
+       R"(pods=["cattle-system/cattle-cluster-agent-0"])"},
   });
   return table;
 }

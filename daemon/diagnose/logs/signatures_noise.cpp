@@ -1,4 +1,4 @@
-// Lines that look alarming and are not, and lines that only give background.
+// Lines that look alarming and are not.
 #include <array>
 
 #include "diagnose/logs/signature.hpp"
@@ -67,18 +67,16 @@ std::span<const Signature> noise_signatures() {
        R"(level=info msg="skip loading plugin \"io.containerd.snapshotter.v1.aufs\"..." error="modprobe: )"
        R"(FATAL: Module aufs not found")",
        R"(level=warning msg="failed to load plugin io.containerd.grpc.v1.cri")"},
-      {background,
-       hint,
-       component::runtime,
-       "load balancer",
-       R"((?:running load balancer (?:\S+ )?\S+:6444 -> \[|load balancer (?:rke2|k3s)-agent-load-balancer(?: )"
-       R"(default server| default server address)?(?::| ->) )(?P<server>[^\s\]]+:\d+))",
-       "",
-       R"(level=info msg="Running load balancer rke2-agent-load-balancer 127.0.0.1:6444 -> [10.1.0.5:9345] )"
-       R"([default: 10.1.0.5:9345]")",
-       R"(level=info msg="Running load balancer rke2-api-server-agent-load-balancer 127.0.0.1:6443 -> )"
-       R"([10.1.0.5:6443]")",
-       {.unless = R"(rke2-agent-load-balancer.*[^\d:]\d*:(\d{1,3}|[0-8]\d{3}|9[0-24-9]\d\d)(\]|$))"}},
+      // A race with containerd's garbage collector. The kubelet pulls the image again.
+      {harmless, hint, any_component, "failed to pull images from", R"(-image\.txt: image \S+: not found$)", "",
+       R"(level=error msg="failed to pull images from /var/lib/rancher/rke2/agent/images/etcd-image.txt: )"
+       R"(image \"docker.io/rancher/hardened-etcd:v3\": not found")",
+       R"(level=error msg="failed to pull images from /var/lib/rancher/rke2/agent/images/etcd-image.txt: )"
+       R"(failed to resolve reference: not found")"},
+      // The installers find out in this way whether they must use /opt.
+      {harmless, hint, any_component, "-ro-test", "", "",
+       "touch: cannot touch '/usr/local/.r2-ro-test': Read-only file system",
+       "mkdir: cannot create directory '/usr/local/bin': Read-only file system"},
   });
   return table;
 }

@@ -10,7 +10,7 @@ std::span<const Signature> runtime_signatures() {
   using enum Weight;
   static constexpr auto table = std::to_array<Signature>({
       {"runtime.node-password-rejected", certain, component::runtime,
-       "node password rejected|node password validation failed", "",
+       "node password rejected|node password validation failed|kubelet.crt: 403|node.crt: 403", "",
        "The cluster already knows this node's name, with another node password.",
        R"(level=info msg="Waiting to retrieve agent configuration; server is not ready: Node password )"
        R"(rejected, duplicate hostname or contents of '/etc/rancher/node/password' may not match")",
@@ -49,8 +49,18 @@ std::span<const Signature> runtime_signatures() {
        R"({"level":"warn","ts":"2025-03-02T08:00:01.000Z","msg":"request cluster ID )"
        R"(mismatch","local-member-cluster-id":"1f0a"})",
        R"({"level":"info","ts":"2025-03-02T08:00:01.000Z","msg":"starting local member","cluster-id":"1f0a"})"},
+      // Between the programs of one cluster, all certificates come from its own CAs.
+      {"runtime.stale-data", likely, component::runtime, "signed by unknown authority",
+       R"(https://(?:127\.0\.0\.1|localhost):644[34]/api|:2379.*authentication handshake failed|rejected )"
+       R"(connection|:2380)",
+       "The node's programs do not trust each other's certificates, so some are from another cluster or an earlier "
+       "install.",
+       R"({"level":"warn","ts":"2025-03-02T08:00:01.000Z","msg":"rejected connection","error":"x509: )"
+       R"(certificate signed by unknown authority"})",
+       R"(E0302 08:00:01.000000 1 authentication.go:73] "Unable to authenticate the request" err="x509: )"
+       R"(certificate signed by unknown authority")"},
       {"runtime.config-mismatch", certain, component::runtime, "critical configuration mismatched",
-       R"(mismatched: (?P<key>\w+))", "This server may not join: its value for {key} is not the cluster's.",
+       R"(mismatched: (?P<key>[\w -]+))", "This server may not join: its value for {key} is not the cluster's.",
        R"(level=warning msg="critical configuration mismatched: ClusterDNSs.slice[0].slice[13]")",
        R"(level=info msg="Validating critical configuration with the server")"},
       {"runtime.config-mismatch", likely, component::runtime, "critical configuration value mismatch", "",
@@ -59,11 +69,15 @@ std::span<const Signature> runtime_signatures() {
        R"(critical configuration value mismatch between servers")",
        R"(level=fatal msg="starting kubernetes: preparing server: failed to validate server configuration: )"
        R"(EOF")"},
-      {"runtime.wrong-port", certain, component::runtime, "/cacerts: 40|:6443/v1-rke2/",
-       "/cacerts: 40[13]|:6443/v1-rke2/",
-       "The address in server:[, {server},] answers as a Kubernetes API server, not as the supervisor.",
+      {"runtime.wrong-port",
+       certain,
+       component::runtime,
+       "/cacerts|:6443/v1-rke2/",
+       "/cacerts: (?:40[134]|http: server gave http response)|:6443/v1-rke2/",
+       "What answers at the join address[, {server},] is not the supervisor. Most often it is the API server.",
        R"(level=error msg="failed to get CA certs: https://127.0.0.1:6444/cacerts: 401 Unauthorized")",
-       R"(level=error msg="https://127.0.0.1:6444/v1-rke2/config: 401 Unauthorized")"},
+       R"(level=error msg="https://127.0.0.1:6444/v1-rke2/config: 401 Unauthorized")",
+       {.unless = "^curl"}},
       {"runtime.wrong-port", likely, component::runtime, "rke2-agent-load-balancer",
        R"((?:-> \[?|: )(?P<address>[^\s\]\[]+:6443))",
        "This node joins through {address}, but RKE2's supervisor listens on port 9345.",
@@ -81,18 +95,18 @@ std::span<const Signature> runtime_signatures() {
        {.unless = ":9345"}},
       {"runtime.token-mismatch", certain, component::runtime,
        "token ca hash does not match|token does not match the server", "",
-       "The CA hash in the token is not that of the cluster at server:[ ({server})].",
+       "The CA hash in the token is not that of the cluster that this node joins[ ({server})].",
        R"(level=error msg="token CA hash does not match the Cluster CA certificate hash: 1f0a != 77be")",
        R"(level=warning msg="Cluster CA certificate is not trusted by the host CA bundle, but the token does )"
        R"(not include a CA hash")"},
       {"runtime.token-mismatch",
        certain,
        component::runtime,
-       "401 unauthorized|not authorized|token is not valid|failed to normalize|invalid token ca hash|"
-       "invalid token format|token must not be empty",
+       "401 unauthorized|not authorized|cluster data: forbidden|server-bootstrap: 403|token is not valid|"
+       "failed to normalize|invalid token ca hash|invalid token format|token must not be empty",
        R"(/v1-(?:rke2|k3s)/\S+: 401|(?:configuration|bootstrap|preparing server|credentials|validate).*not )"
-       R"(authorized|^token is not valid|normalize (?:server )?token|invalid token (?:ca hash|format)|token )"
-       R"(must not be empty)",
+       R"(authorized|^token is not valid|cluster data: forbidden|server-bootstrap: 403|normalize (?:server )"
+       R"()?token|invalid token (?:ca hash|format)|token must not be empty)",
        "The cluster does not accept this node's token.",
        R"(level=info msg="Waiting to retrieve agent configuration; server is not ready: failed to retrieve )"
        R"(configuration from server: not authorized")",
@@ -102,8 +116,8 @@ std::span<const Signature> runtime_signatures() {
        certain,
        any_component,
        "certificate has expired|certificate is expired| expired at ",
-       R"((?:is after|expired at) (?P<end>[\dTZ:+-]+)|x509: certificate has expired|client certificate.* is )"
-       R"(expired)",
+       R"(expired at (?P<end>[\dTZ:+-]+)|x509: certificate has expired(?:.* is after (?P<end2>[\dTZ:+-]+))?|)"
+       R"(client certificate.* is expired)",
        "A certificate of the cluster has expired[, on {end}].",
        R"(level=error msg="error while running probe (kube-scheduler): Get )"
        R"(\"https://127.0.0.1:10259/healthz\": x509: certificate has expired or is not yet valid: current )"
@@ -116,8 +130,8 @@ std::span<const Signature> runtime_signatures() {
       {"runtime.bad-config",
        certain,
        component::runtime,
-       "yaml: line|yaml: unmarshal|yaml: did not|yaml: found|yaml: mapping|yaml: control char|yaml: invalid|"
-       "yaml: block",
+       "yaml: line|yaml: could not|yaml: unknown|yaml: cannot|yaml: unmarshal|yaml: did not|yaml: found|"
+       "yaml: mapping|yaml: control char|yaml: invalid|yaml: block",
        "yaml: (?P<reason>.{1,160})",
        "A config file is not valid YAML: {reason}",
        R"(level=fatal msg="yaml: line 4: did not find expected key")",
@@ -143,15 +157,31 @@ std::span<const Signature> runtime_signatures() {
        R"(E0302 08:00:01.000000 90 controller.go:195] Lease "n1" is invalid: metadata.name: Invalid value: )"
        R"("": a name is required)",
        {.from = "runtime"}},
-      {"runtime.bad-config", hint, component::runtime, "found in config.yaml, skipping",
-       R"(unknown flag -*(?P<key>\S+))", "The key {key} is not one that this role knows, and is ignored.",
+      {"runtime.bad-config", likely, component::runtime,
+       "failed to find interface with specified node ip|unable to register node|failed to validate nodeip|"
+       "unable to find interface",
+       "(?P<reason>failed to find interface with.*|is invalid: .{1,160}|failed to validate nodeip.*|"
+       "unable to find interface.*)",
+       "The node's name, labels or address cannot be used: {reason}",
+       R"(level=fatal msg="Failed to start networking: error getting node subnet: failed to find interface )"
+       R"(with specified node ip")",
+       R"(E0302 08:00:01.000000 90 kubelet_node_status.go:96] "Unable to register node with API server" )"
+       R"(err="EOF")"},
+      {"runtime.bad-config",
+       hint,
+       component::runtime,
+       "found in config.yaml, skipping",
+       R"(unknown flag -*(?P<key>\S+))",
+       "The key {key} is not one that this role knows, and is ignored.",
        R"(level=warning msg="Unknown flag --tls-sans found in config.yaml, skipping\n")",
-       R"(level=info msg="Found config.yaml")"},
+       R"(level=info msg="Found config.yaml")",
+       {.from = "runtime"}},
       {"runtime.containerd-failed", certain, component::containerd,
        "snapshotter cannot be enabled|failed to load toml|invalid plugin config|"
-       "failed to create cri service|failed to get listener for main",
+       "failed to create cri service|failed to get listener for main|failed to run cri service|"
+       "containerd: failed to ",
        R"((?P<reason>(?:\S+ snapshotter cannot|failed to load toml|invalid plugin config|failed to create cri|)"
-       R"(failed to get listener).{0,200}))",
+       R"(failed to get listener|failed to run cri|^containerd: failed to).{0,200}))",
        "containerd cannot start: {reason}",
        "containerd: failed to load TOML: /var/lib/rancher/rke2/agent/etc/containerd/config.toml: (14, 2): duplicated "
        "tables",
@@ -165,6 +195,14 @@ std::span<const Signature> runtime_signatures() {
        R"(level=error msg="containerd exited: exit status 1")",
        R"(level=info msg="containerd is now running")",
        {.unless = "exited: (signal: killed|<nil>|exit status 0)"}},
+      // A workload's container may fail for its own reasons, but the pause container has none.
+      {"runtime.containerd-failed", passing, component::containerd,
+       "failed to create containerd task|failed to create containerd container",
+       "runpodsandbox|createpodsandbox|create sandbox|pod sandbox", "containerd cannot start a pod's sandbox.",
+       R"(level=error msg="RunPodSandbox for etcd-n1 failed" error="failed to create containerd task: failed )"
+       R"(to mount rootfs component: invalid argument")",
+       R"(level=error msg="StartContainer failed" error="failed to create containerd task: exec: no such file )"
+       R"(or directory")"},
       {"runtime.containerd-failed", passing, component::containerd,
        "waiting for containerd startup|waiting for cri connection|waiting for cri startup|"
        "container runtime is down",
@@ -174,7 +212,8 @@ std::span<const Signature> runtime_signatures() {
        R"(level=info msg="Logging containerd to /var/lib/rancher/rke2/agent/containerd/containerd.log")"},
       // 127.0.0.1:6444 is the node's own load balancer, which closes the connection when no server answers.
       {"runtime.supervisor-unreachable", likely, component::runtime,
-       "failed to get ca certs|failed to validate connection to cluster|ca cert validation failed",
+       "failed to get ca certs|6444/cacerts|9345/cacerts|failed to validate connection to cluster|"
+       "ca cert validation failed",
        R"(https://(?P<server>(?:[^1/\s]|1[^2]|12[^7])[^/\s]*)/cacerts|$)",
        "This node cannot reach the server that it joins through[, {server}].",
        R"(level=error msg="failed to get CA certs: Get \"https://127.0.0.1:6444/cacerts\": read tcp )"
@@ -185,7 +224,8 @@ std::span<const Signature> runtime_signatures() {
       {"runtime.supervisor-unreachable",
        passing,
        component::runtime,
-       "failed to connect to proxy|remotedialer proxy error|all servers failed|:6444/v1-",
+       "failed to connect to proxy|remotedialer proxy error|all servers failed|:6444/v1-|"
+       "dial error from load balancer|dial error from server",
        R"(dial tcp (?P<server>\S+:(?:9345|6443)): |all servers failed|:6444/v1-\S+ (?:read tcp|eof|context )"
        R"(deadline))",
        "This node cannot reach a server[, {server}].",
@@ -194,6 +234,14 @@ std::span<const Signature> runtime_signatures() {
        R"(level=error msg="Failed to connect to proxy. Empty dialer response" error="dial tcp 127.0.0.1:9345: )"
        R"(connect: connection refused")",
        {.unless = R"(dial tcp 127\.0\.0\.1:)"}},
+      {background, hint, component::runtime, "load balancer",
+       R"((?:running load balancer (?:\S+ )?\S+:6444 -> \[|load balancer (?:rke2|k3s)-agent-load-balancer(?: )"
+       R"(default server| default server address)?(?::| ->) )(?P<server>[^\s\]]+:\d+))",
+       "",
+       R"(level=info msg="Running load balancer rke2-agent-load-balancer 127.0.0.1:6444 -> [10.1.0.5:9345] )"
+       R"([default: 10.1.0.5:9345]")",
+       R"(level=info msg="Running load balancer rke2-api-server-agent-load-balancer 127.0.0.1:6443 -> )"
+       R"([10.1.0.5:6443]")"},
   });
   return table;
 }

@@ -1,4 +1,4 @@
-// Lines that say what is stuck, but not why. They are tried last.
+// Lines that say little more than what is stuck. They are tried last.
 #include <array>
 
 #include "diagnose/logs/signature.hpp"
@@ -8,6 +8,58 @@ namespace drover::diagnose {
 std::span<const Signature> symptom_signatures() {
   using enum Weight;
   static constexpr auto table = std::to_array<Signature>({
+      // Where a program ends on a network error, or the agent reports one, it matters whatever it is about.
+      {"tls.name-mismatch",
+       likely,
+       any_component,
+       "certificate is valid for|contain any ip sans",
+       "",
+       "A server's certificate is not for the name that was dialled.",
+       R"(level=fatal msg="creating storage endpoint: x509: certificate is valid for db1, not db")",
+       R"(E0302 08:00:01.000000 1 scraper.go:149] "Failed to scrape node" err="x509: certificate is valid for )"
+       R"(127.0.0.1, not 10.1.0.6")",
+       {.from = "fatal agent cluster-agent"}},
+      {"tls.untrusted",
+       likely,
+       any_component,
+       "signed by unknown authority",
+       "",
+       "A server's certificate is signed by a CA that this host does not trust.",
+       R"(level=fatal msg="creating storage endpoint: x509: certificate signed by unknown authority")",
+       R"(level=info msg="Failed to save the snapshot: x509: certificate signed by unknown authority")",
+       {.unless = R"(probe|127\.0\.0\.1)", .from = "fatal agent cluster-agent"}},
+      {"net.dns",
+       likely,
+       any_component,
+       "no such host|server misbehaving|name resolution",
+       R"((?:lookup (?P<host>[\w.-]+).*)?$)",
+       "A name[, {host},] does not resolve.",
+       R"(level=fatal msg="creating storage endpoint: dial tcp: lookup db.example.org: no such host")",
+       R"(level=error msg="Failed to save the snapshot: dial tcp: lookup s3.example.org: no such host")",
+       {.from = "fatal agent cluster-agent"}},
+      {"net.refused",
+       likely,
+       any_component,
+       "connection refused",
+       R"(dial tcp (?P<address>\S+): connect)",
+       "{address} refuses the connection.",
+       R"(level=fatal msg="creating storage endpoint: dial tcp 10.1.0.7:5432: connect: connection refused")",
+       R"(level=fatal msg="clusterrole: dial tcp 127.0.0.1:6443: connect: connection refused")",
+       {.unless = R"(127\.0\.0\.1|localhost|\[::1\]|webhook|:9345|:6443)", .from = "fatal agent cluster-agent"}},
+      {"net.timeout",
+       likely,
+       any_component,
+       "i/o timeout|no route to host|connection timed out|network is unreachable",
+       R"(dial tcp (?P<address>\S+:\d+): )",
+       "{address} does not answer.",
+       R"(level=fatal msg="creating storage endpoint: dial tcp 10.1.0.7:5432: i/o timeout")",
+       R"(level=error msg="Failed to save the snapshot: dial tcp 10.1.0.8:443: i/o timeout")",
+       {.unless = R"(127\.0\.0\.1|localhost|\[::1\]|webhook|:9345|:6443)", .from = "fatal agent cluster-agent"}},
+      {"runtime.crash-loop", likely, component::runtime, "leaderelection lost|leader election lost",
+       "(?P<lease>leader ?election lost)",
+       "A controller could not renew its lease in time, and exited. Most often etcd's disk is too slow.",
+       "F0302 08:00:01.000000 90 controllermanager.go:293] leaderelection lost",
+       "I0302 08:00:01.000000 90 leaderelection.go:260] successfully acquired lease kube-system/kube-scheduler"},
       {"runtime.crash-loop",
        likely,
        component::kubelet,
@@ -48,7 +100,9 @@ std::span<const Signature> symptom_signatures() {
        "be applied"},
       {"probe.failing", passing, component::runtime,
        "failed to test data store connection|failed to test etcd connection|"
-       "waiting for etcd server to become available|waiting for api server to become available|/readyz: 50",
+       "waiting for etcd server to become available|waiting for api server to become available|/readyz: 50|"
+       "127.0.0.1:2379: connect: connection refused|127.0.0.1:6443: connect: connection refused|"
+       "pod for etcd not synced",
        "", "etcd or the API server has not come up. If their pods do not start, kubelet.log says why.",
        R"(level=info msg="Failed to test data store connection: context deadline exceeded")",
        R"(level=info msg="etcd data store connection OK")"},

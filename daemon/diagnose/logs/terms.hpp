@@ -8,12 +8,12 @@ namespace drover::diagnose::terms {
 // Rancher, as the stock agent, its installer and cattle-cluster-agent talk to it.
 inline constexpr std::string_view management_server =
     R"(connecting to kubernetes cluster|-machine-plan|namespaces/fleet-|/v3/connect|update the secret|^curl: )"
-    R"(|system-agent-install|failed to connect to proxy|remotedialer proxy)";
+    R"(|system-agent-install\.sh)";
 
 // That, or the server that RKE2 or K3s joins through.
 inline constexpr std::string_view any_server =
     R"(connecting to kubernetes cluster|-machine-plan|namespaces/fleet-|/v3/connect|update the secret|^curl: )"
-    R"(|system-agent-install|failed to connect to proxy|remotedialer proxy|/cacerts|/v1-(rke2|k3s)/|load balancer)";
+    R"(|system-agent-install\.sh|failed to connect to proxy|remotedialer proxy|/cacerts|/v1-(rke2|k3s)/|load balancer)";
 
 inline constexpr std::string_view image_pull =
     R"(pull ?image|image ?pull|pulling image|(get|pull|unpack|resolve|extract) (runtime |sandbox )?(image|reference))"
@@ -22,7 +22,7 @@ inline constexpr std::string_view image_pull =
 // Images without which the node cannot come up. A workload's image that cannot be pulled stalls no node.
 inline constexpr std::string_view system_image =
     R"(rancher/(rke2-|system-agent|hardened-|(mirrored-)?(pause|calico|cilium|coredns)|klipper-helm|rancher-agent))"
-    R"(|rke2-runtime|system-agent-installer|sandbox image|runtime image|while staging|/pause:)";
+    R"(|rke2-runtime|system-agent-installer|sandbox image|runtime image|while staging|from endpoint|/pause:)";
 
 // How Go says that nothing answered.
 inline constexpr std::string_view no_connection =
