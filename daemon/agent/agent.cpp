@@ -196,6 +196,8 @@ Task<> Agent::diagnose_now(bool thorough) {
   tracker_.set_findings(std::move(diagnosis.findings));
   if (passing && seen == times_not_passing_) awaited_ = std::move(diagnosis.awaited);
   show_stage();
+  // The diagnoser must see the node ready once, or it takes a probe that fails later for one that is still starting.
+  if (view.state.stage != model::stage::ready && tracker_.state().stage == model::stage::ready) ask_for_diagnosis();
 }
 
 Task<> Agent::keep_diagnosing() {

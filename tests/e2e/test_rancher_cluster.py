@@ -182,7 +182,7 @@ def test_a_switch_to_vsphere_is_held_and_a_revert_releases_it(cluster, plan_stat
     plan["files"].insert(0, plan_file("/etc/rancher/rke2/vsphere.conf", "new"))
     machine.edit({"plan-state": None})
     machine.deliver(plan, plan_state=plan_state, **USUAL_LIMITS)
-    # This node takes up Rancher's one place for a change, so it gets the revert only as a failed one.
+    # This node fills Rancher's one place for a change, so only as a failed one is it reverted.
     wait_for(lambda: counts_as_failed(machine), 30, "Rancher to count the node as failed")
     held = findings(host)["plan.held"]
     assert "rancher-vsphere" in held["summary"] and "delete" in json.dumps(held)
