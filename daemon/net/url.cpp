@@ -70,7 +70,9 @@ Result<Url> parse_url(std::string_view text) {
   text = text::trim(text);
   if (!text::contains(text, "://")) return malformed_url(text, "does not start with https:// or http://");
   const auto parts = urls::parse_uri(text);
-  if (!parts) return malformed_url(text, "is malformed");
+  // Boost 1.81 takes the letters of "host:8a" for the start of the path.
+  if (!parts || !(parts->encoded_path().empty() || parts->is_path_absolute()))
+    return malformed_url(text, "is malformed");
 
   Url url{.scheme = text::lower(parts->scheme()), .host = text::lower(parts->encoded_host_address())};
   if (!url.secure() && url.scheme != "http" && url.scheme != "ws") {
