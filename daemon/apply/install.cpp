@@ -1,13 +1,13 @@
 #include "apply/install.hpp"
 
 #include <algorithm>
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <fmt/format.h>
 
+#include "base/copy.hpp"
 #include "base/text.hpp"
 #include "host/process.hpp"
 #include "image/unpack.hpp"
@@ -79,19 +79,6 @@ Task<std::string> installed_version(const Path& program) {
   co_await within(30s, host::run_process(process, collect));
   const auto words = text::split_list(printed.substr(0, printed.find('\n')), ' ');
   co_return words.size() >= 3 && words[1] == "version" ? words[2] : "";
-}
-
-Status copy_into_place(const Path& from, const Path& to, mode_t mode) {
-  const auto source = open_file(from, O_RDONLY);
-  if (!source) return fail(source);
-  auto target = AtomicFile::create(to, {.mode = mode});
-  if (!target) return fail(target);
-  for (std::string buffer(256 * limits::kib, '\0');;) {
-    const auto count = read_some(source->get(), buffer.data(), buffer.size(), from);
-    if (!count) return fail(count);
-    if (*count == 0) return target->commit();
-    if (auto written = target->write({buffer.data(), *count}); !written) return written;
-  }
 }
 
 Status install_k3s(const plans::Runtime& runtime, const Path& prefix, const Path& unit_directory) {

@@ -1,6 +1,7 @@
 cli_common = static_library('cli', files(
     'common/command.cpp',
     'common/output.cpp',
+    'common/reference.cpp',
     'common/role_flags.cpp',
   ),
   include_directories: includes, dependencies: libraries)
@@ -20,6 +21,7 @@ drover_commands = files(
   'agent/report.cpp',
   'agent/run.cpp',
   'agent/status.cpp',
+  'agent/upgrade.cpp',
   'agent/validate_config.cpp',
   'agent/validate_connection.cpp',
   'agent/waiting.cpp',
@@ -27,6 +29,7 @@ drover_commands = files(
 )
 
 hub_commands = files(
+  'hub/airgap.cpp',
   'hub/apply.cpp',
   'hub/client.cpp',
   'hub/events.cpp',

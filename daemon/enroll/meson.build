@@ -2,4 +2,5 @@ sources = files(
   'fields.cpp',
   'settings.cpp',
   'stock_config.cpp',
+  'upgrade.cpp',
 )

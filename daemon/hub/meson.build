@@ -2,6 +2,8 @@ sources = files(
   'admin.cpp',
   'admin_cluster.cpp',
   'admin_nodes.cpp',
+  'airgap_folder.cpp',
+  'airgap_pack.cpp',
   'artifacts.cpp',
   'conductor.cpp',
   'database.cpp',

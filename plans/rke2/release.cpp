@@ -98,4 +98,19 @@ std::vector<std::string> choose_image_files(const Cluster& cluster, std::string_
   return chosen;
 }
 
+std::vector<std::string> missing_image_files(const Cluster& cluster, std::string_view architecture,
+                                             const std::vector<std::string>& available) {
+  std::vector<std::string> missing;
+  bool combined = false;
+  for (const auto& [set, archives] : image_archives(cluster, architecture)) {
+    const bool present = std::ranges::find_first_of(archives, available) != archives.end();
+    if (set.empty()) combined = present;
+    // Most releases have ingress-nginx in "core". RKE2 can do without the combined archive; K3s has no other.
+    const bool covered = set == "ingress-nginx" || (set.empty() && cluster.version.runtime == "rke2") ||
+                         (combined && (set == "core" || set == "canal"));
+    if (!present && !covered) missing.push_back(archives.front());
+  }
+  return missing;
+}
+
 }  // namespace drover::plans

@@ -27,5 +27,8 @@ std::vector<std::string> image_file_names(const Cluster& cluster, std::string_vi
 // Of those that are available, the fewest that hold every image.
 std::vector<std::string> choose_image_files(const Cluster& cluster, std::string_view architecture,
                                             const std::vector<std::string>& available);
+// The best archive of each set of images that the available ones do not hold.
+std::vector<std::string> missing_image_files(const Cluster& cluster, std::string_view architecture,
+                                             const std::vector<std::string>& available);
 
 }  // namespace drover::plans

@@ -15,6 +15,7 @@ void declare_plan(Command& root);
 void declare_apply(Command& root);
 void declare_approve(Command& root);
 void declare_retry(Command& root);
+void declare_upgrade(Command& root);
 void declare_explain(Command& root);
 void declare_validate_config(Command& root);
 void declare_validate_connection(Command& root);

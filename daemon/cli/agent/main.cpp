@@ -13,6 +13,7 @@ void declare_commands(drover::cli::Command& root) {
   drover::cli::declare_apply(root);
   drover::cli::declare_approve(root);
   drover::cli::declare_retry(root);
+  drover::cli::declare_upgrade(root);
   drover::cli::declare_explain(root);
   drover::cli::declare_validate_config(root);
   drover::cli::declare_validate_connection(root);

@@ -9,6 +9,7 @@
 
 #include "base/version.hpp"
 #include "cli/common/output.hpp"
+#include "cli/common/reference.hpp"
 
 namespace drover::cli {
 namespace {
@@ -35,6 +36,40 @@ Result<Exit> parse_and_run(CLI::App& app, const Action& chosen, int argc, char**
   } catch (const std::exception& error) {
     return fail(fmt::format("unexpected error: {}", error.what()));
   }
+}
+
+ArgumentOutline outline_of(const CLI::Option& option) {
+  ArgumentOutline outline{.help = option.get_description(),
+                          .fallback = option.get_default_str(),
+                          .positional = !option.nonpositional(),
+                          .takes_value = option.get_items_expected_max() > 0,
+                          .required = option.get_required()};
+  for (const auto& letter : option.get_snames()) outline.names.push_back("-" + letter);
+  for (const auto& word : option.get_lnames()) outline.names.push_back("--" + word);
+  if (outline.positional) outline.names.push_back(option.get_name(true));
+  return outline;
+}
+
+CommandOutline outline_of(const CLI::App& app) {
+  CommandOutline outline{app.get_name(), app.get_description(), app.get_footer()};
+  for (const auto* option : app.get_options()) {
+    if (option != app.get_help_ptr()) outline.arguments.push_back(outline_of(*option));
+  }
+  for (const auto* command : app.get_subcommands({})) outline.commands.push_back(outline_of(*command));
+  return outline;
+}
+
+void declare_generate(Command& root, const CLI::App& program) {
+  auto generate = root.subcommand("generate", "Print the man page, or the completions for a shell");
+  const auto offer = [&](const char* name, const char* help, std::string (*write)(const CommandOutline&)) {
+    generate.subcommand(name, help).action([&program, write] {
+      print(write(outline_of(program)));
+      return Exit::fine;
+    });
+  };
+  offer("man", "The man page", manual_page);
+  offer("bash", "Completions for bash", bash_completion);
+  offer("zsh", "Completions for zsh", zsh_completion);
 }
 
 }  // namespace
@@ -104,6 +139,7 @@ int run_program(const std::string& name, const std::string& help, int argc, char
   Action chosen;
   Command root(app, chosen);
   declare(root);
+  declare_generate(root, app);
 
   const auto result = parse_and_run(app, chosen, argc, argv);
   if (result) return static_cast<int>(*result);

@@ -13,5 +13,6 @@ void declare_hub_events(Command& root);
 void declare_hub_apply(Command& root);
 void declare_pause(Command& root);  // and resume
 void declare_kubeconfig(Command& root);
+void declare_airgap(Command& root);
 
 }  // namespace drover::cli

@@ -12,6 +12,7 @@ void declare_commands(drover::cli::Command& root) {
   declare_hub_apply(root);
   declare_pause(root);
   declare_kubeconfig(root);
+  declare_airgap(root);
 }
 
 }  // namespace
