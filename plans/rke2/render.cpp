@@ -24,7 +24,8 @@ void set_value(Config& config, std::string_view key, std::string value) {
 void add_values(Config& config, const std::string& key, const std::vector<std::string>& values) {
   for (const auto& value : values) {
     const auto present = config.texts(key);
-    if (std::ranges::find(present, value) == present.end()) config.merge(key + "+", {.values = {{value}}, .list = true});
+    if (std::ranges::find(present, value) == present.end())
+      config.merge(key + "+", {.values = {{value}}, .list = true});
   }
 }
 
@@ -41,7 +42,8 @@ std::vector<model::Taint> taints_from(const Config& config, const model::NodeSpe
   if (!node.roles.worker && node.roles.etcd && !(runtime == "k3s" && node.roles.control_plane)) {
     taints.emplace_back("node-role.kubernetes.io/etcd:NoExecute");
   }
-  if (!node.roles.worker && node.roles.control_plane) taints.emplace_back("node-role.kubernetes.io/control-plane:NoSchedule");
+  if (!node.roles.worker && node.roles.control_plane)
+    taints.emplace_back("node-role.kubernetes.io/control-plane:NoSchedule");
   std::ranges::move(config.texts("node-taint"), std::back_inserter(taints));
   std::ranges::move(model::to_strings(node.taints), std::back_inserter(taints));
   return model::parse_taints(taints).value_or(std::vector<model::Taint>());
@@ -149,7 +151,8 @@ std::string restart_stamp(const Runtime& runtime, const Config& config, const st
   return hash.finish();
 }
 
-// The first download is the runtime itself. The runtime loads images only from its own folder, so they are linked there.
+// The first download is the runtime itself. The runtime loads images only from its own folder, so they are linked
+// there.
 Status add_downloads(Plan& plan, const Cluster& cluster, std::string_view architecture,
                      const std::vector<ReleaseFile>& available, const std::string& data_dir) {
   std::vector<std::string> names(available.size());
@@ -167,11 +170,33 @@ Status add_downloads(Plan& plan, const Cluster& cluster, std::string_view archit
   }
   if (wanted.size() == 1) return {};
   const auto images = data_dir + "/agent/images";
-  Instruction link{.name = "link-images", .command = "ln", .args = {"-sf", "-t", images}};
+  // Not symbolic links: the runtime still needs its images after drover and its downloads are removed.
+  Instruction link{
+      .name = "link-images", .command = "sh", .args = {"-c", R"(ln -ft "$0" "$@" || cp -ft "$0" "$@")", images}};
   for (std::size_t at = 1; at < plan.downloads.size(); ++at) link.args.push_back(plan.downloads[at].path);
   plan.files.push_back({.path = images, .directory = true});
   plan.instructions.push_back(std::move(link));
   return {};
+}
+
+// With a profile, RKE2 exits unless a server has the etcd account and, for CIS, the kernel has these settings.
+void prepare_for_profile(Plan& plan, const Config& config, const model::Roles& roles) {
+  if (config.has("profile") && roles.server()) {
+    plan.instructions.push_back(
+        {.name = "etcd-user",
+         .command = "sh",
+         .args = {"-ec",
+                  "getent group etcd >/dev/null || groupadd -r etcd; "
+                  "getent passwd etcd >/dev/null || useradd -r -M -g etcd -s /sbin/nologin etcd"}});
+  }
+  if (!config.text("profile").starts_with("cis")) return;
+  const std::string path = "/etc/sysctl.d/60-rke2-cis.conf";
+  plan.files.push_back(
+      {path,
+       std::string(written_by) + "vm.overcommit_memory=1\nvm.panic_on_oom=0\nkernel.panic=10\nkernel.panic_on_oops=1\n",
+       0644});
+  // Only this file: applying all of them again would undo what a CNI has set since the boot.
+  plan.instructions.push_back({.name = "cis-sysctls", .command = "sysctl", .args = {"-p", path}});
 }
 
 // The runtime takes a manifest's resources away when the file is emptied, but not when it is deleted.
@@ -221,7 +246,9 @@ Result<Plan> render_plan(const Cluster& cluster, const model::NodeSpec& node, co
   for (const auto& manifest : node.roles.control_plane ? cluster.manifests : std::vector<ClusterFile>()) {
     plan.files.push_back({fmt::format("{}/server/manifests/{}", data_dir, manifest.path), manifest.content.reveal()});
   }
-  if (auto added = add_downloads(plan, cluster, node.architecture, inputs.release_files, data_dir); !added) return fail(added);
+  if (auto added = add_downloads(plan, cluster, node.architecture, inputs.release_files, data_dir); !added)
+    return fail(added);
+  prepare_for_profile(plan, config, node.roles);
   retire_files(plan, inputs.earlier_files, name);
   runtime.archive = plan.downloads[0].path;
   plan.runtime = std::move(runtime);
