@@ -67,10 +67,13 @@ foreach part : parts
 endforeach
 
 subdir('daemon/cli')
-executable('drover', drover_commands, link_with: [cli_common] + linked.get('agent', below),
-  include_directories: includes, dependencies: libraries, install: true)
-executable('drover-hub', hub_commands, link_with: [cli_common] + linked.get('hub', below),
-  include_directories: includes, dependencies: libraries, install: true)
+programs = {
+  'drover': executable('drover', drover_commands, link_with: [cli_common] + linked.get('agent', below),
+    include_directories: includes, dependencies: libraries, install: true),
+  'drover-hub': executable('drover-hub', hub_commands, link_with: [cli_common] + linked.get('hub', below),
+    include_directories: includes, dependencies: libraries, install: true),
+}
+subdir('packaging')
 
 subdir('tests/bench')
 if get_option('tests')
