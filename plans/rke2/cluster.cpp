@@ -155,6 +155,9 @@ Cluster read_cluster(std::string_view source, std::string_view file_name) {
   Reader reader(file_name, lines);
   auto cluster = read_document(reader, *document);
   cluster.warnings = std::move(reader.problems);
+  for (auto& problem : cluster.warnings) {
+    if (text::contains(problem.message, "\u00A0")) problem.remedy = "It holds a no-break space: type its spaces again.";
+  }
   std::ranges::stable_sort(cluster.warnings, {}, [](const Problem& problem) { return problem.origin.line; });
   return cluster;
 }

@@ -54,7 +54,7 @@ std::string or_default(std::string value, std::string_view fallback) {
 
 // The scheme of the providerID that a node gets with this config. "external" is one that the config does not tell.
 std::string provider_of(const Config& config, std::string_view runtime) {
-  const auto name = config.text(provider_key);
+  auto name = config.text(provider_key);
   if (name == "rancher-vsphere") return "vsphere";
   if (!name.empty()) return name;
   return std::string(config.is_true("disable-cloud-controller") ? "external" : runtime);

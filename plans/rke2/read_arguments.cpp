@@ -134,6 +134,7 @@ class ArgumentReader {
     if (entry.is_scalar()) return std::string(text::trim(entry.text));
     const auto* between = flag != nullptr && flag->type == FlagType::thresholds ? "<" : "=";
     std::vector<std::string> pieces;
+    pieces.reserve(entry.children.size());
     for (const auto& child : entry.children) {
       pieces.push_back(entry.is_map() ? child.key + between + reader_.text(child) : reader_.text(child));
     }
@@ -157,9 +158,9 @@ class ArgumentReader {
       written += "=true";
       return true;
     }
-    reader_.problems.push_back({argument.origin,
-                                fmt::format("'{}' in {} is not an argument with a value", text::shorten(written, 80), key_),
-                                "Write each argument as one item, name=value, in quotes if the value has a comma."});
+    reader_.problems.push_back(
+        {argument.origin, fmt::format("'{}' in {} is not an argument with a value", text::shorten(written, 80), key_),
+         "Write each argument as one item, name=value, in quotes if the value has a comma."});
     return false;
   }
 

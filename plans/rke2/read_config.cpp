@@ -27,6 +27,7 @@ std::vector<yaml::Node> pairs_of(Reader& reader, const yaml::Node& map, ValueKin
     return {scalar(fmt::format("{}={}:{}", taint["key"].text, taint["value"].text, taint["effect"].text), map)};
   }
   std::vector<yaml::Node> pairs;
+  pairs.reserve(map.children.size());
   for (const auto& entry : map.children) pairs.push_back(scalar(entry.key + "=" + reader.text(entry), entry));
   return pairs;
 }

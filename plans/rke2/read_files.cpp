@@ -42,8 +42,9 @@ json::Object read_mirror(Reader& reader, const yaml::Node& node) {
 
 json::Object read_registry(Reader& reader, const yaml::Node& node, std::string_view runtime,
                            std::vector<ClusterFile>& files) {
-  const auto fields = reader.section(node, "hostname auth tls caBundle clientCert clientKey insecureSkipVerify|insecure",
-                                     "authConfigSecretName tlsSecretName");
+  const auto fields =
+      reader.section(node, "hostname auth tls caBundle clientCert clientKey insecureSkipVerify|insecure",
+                     "authConfigSecretName tlsSecretName");
   const auto given_auth = reader.section(fields["auth"], "username password auth identityToken");
   json::Object auth;
   for (const auto* key : {"username", "password", "auth"}) put_text(auth, key, reader.text(given_auth[key]));
@@ -127,7 +128,7 @@ void check_manifest(Reader& reader, const yaml::Node& node) {
 }
 
 std::string additional_manifest(Reader& reader, const yaml::Node& node) {
-  const auto manifest = reader.text(node);
+  auto manifest = reader.text(node);
   if (text::trim(manifest).empty()) return {};
   check_manifest(reader, node);
   return manifest;

@@ -1,8 +1,11 @@
 """drover plan render, check and diff, as an operator runs them."""
 
 import base64
+import gzip
+import hashlib
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -121,14 +124,19 @@ def test_diff_of_two_plans_says_what_restarts_and_what_is_held(drover, tmp_path)
     assert "the Node would be deleted" in diff("{cloud-provider-name: rancher-vsphere}")
 
 
-def test_a_rendered_plan_starts_a_server(lab, host, drover, drover_binary):
+def test_a_rendered_plan_starts_a_server(lab, host, drover, drover_binary, tmp_path):
     rke2 = release()
-    routes = {f"/{path.name}": Response(body=path.read_bytes()) for path in rke2.folder.iterdir()}
+    folder = shutil.copytree(rke2.folder, tmp_path / "artifacts")
+    images = "rke2-images-canal.linux-amd64.tar.gz"
+    (folder / images).write_bytes(archive := gzip.compress(bytes(10240)))
+    with open(folder / "sha256sum-amd64.txt", "a") as sums:
+        sums.write(f"{hashlib.sha256(archive).hexdigest()}  {images}\n")
+    routes = {f"/{path.name}": Response(body=path.read_bytes()) for path in folder.iterdir()}
     mirror = MockServer(lab, routes)
     host.copy_in(drover_binary, "/usr/local/bin/drover")
 
     def render(pods: int, more: str = "") -> str:
-        source = f"kubernetesVersion: {rke2.version}\nartifacts: {rke2.folder}\n"
+        source = f"kubernetesVersion: {rke2.version}\nartifacts: {folder}\n"
         source += "agentEnvVars: {GREETING: 'a \"b\" $c \\d'}\n"
         source += f"machineGlobalConfig: {{kubelet-arg: [max-pods={pods}], {more}}}\n"
         flags = ["--all-roles", "--artifacts-url", mirror.url]
@@ -140,6 +148,8 @@ def test_a_rendered_plan_starts_a_server(lab, host, drover, drover_binary):
     assert not diff(render(77))["restarts"]
     host.run("drover apply -", input=render(77), timeout=180)
     wait_for(lambda: host.succeeds("pgrep -f 'kubelet.*--max-pod[s]=77'"), 30, "the argument")
+    linked = host.run(["sha256sum", f"/var/lib/rancher/rke2/agent/images/{images}"]).stdout
+    assert linked.startswith(hashlib.sha256(archive).hexdigest())
     pid = host.unit("rke2-server")["MainPID"]
     assert 'GREETING=a "b" $c \\d' in host.run(f"cat /proc/{pid}/environ").stdout.split("\0")
 

@@ -67,7 +67,13 @@ def drover_verdict(drover_binary, arguments: list[str]) -> str:
     return "starts" if answer["valid"] else answer["error"]["code"].removeprefix("kubelet.")
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: " ".join(case)[:70])
+def parameter(number: int, case: list[str]):
+    """Two in three of the many bad values run only with --all."""
+    slow = case[0] == "bad-value" and number % 3 != 0
+    return pytest.param(case, id=" ".join(case)[:70], marks=[pytest.mark.slow] if slow else [])
+
+
+@pytest.mark.parametrize("case", [parameter(*numbered) for numbered in enumerate(CASES)])
 def test_drover_and_the_kubelet_agree(node, drover_binary, case):
     verdict, *arguments = case
     assert drover_verdict(drover_binary, arguments) == verdict

@@ -58,8 +58,8 @@ TEST_CASE("arguments in other forms mean the same") {
            "kubelet-arg:\n- cpu-manager-policy: static\n- kube-reserved=\"cpu=250m,memory=768Mi\"\n- @3",
            "kubelet-arg:\n- cpu_manager_policy=static\n-\n- @2\n- @3",
            "kubelet_arg: [@1]\nkubeletArg+: [@2, @3]",
-           "kubelet-arg:\n  --cpu-manager-policy: static\n  kube-reserved: {cpu: 250m, memory: 768Mi}\n"
-           "  eviction-hard: {memory.available: 300Mi, nodefs.available: 8%}",
+           ("kubelet-arg:\n  --cpu-manager-policy: static\n  kube-reserved: {cpu: 250m, memory: 768Mi}\n"
+            "  eviction-hard: {memory.available: 300Mi, nodefs.available: 8%}"),
            "kubelet-arg: {cpu-manager-policy: static, kube-reserved: cpu=250m,memory=768Mi, @3}",
        }) {
     CAPTURE(std::string(form));
@@ -134,6 +134,7 @@ TEST_CASE("what is wrong or doubtful is named with its line, and how to write it
       {top + "machineGlobalConfig:\n\tcni: calico", "error cluster.yaml:3:", "with a tab"},
       {global("cni:\u00A0calico"), "error cluster.yaml:3:", "no-break space"},
       {global("\u00A0selinux: true"), "error cluster.yaml:3:", "no-break space"},
+      {global("kubelet-arg: --v=1\u00A0--max-pods=2"), "error cluster.yaml:3:", "no-break space"},
       {global("cni:"), "warning cluster.yaml:3:", "has no value"},
       {top + "cni: calico", "error cluster.yaml:2:", "Put 'cni' under machineGlobalConfig"},
       {top + "machineGlobalConfig: [a, b]", "error cluster.yaml:2:", "must be a map"},
