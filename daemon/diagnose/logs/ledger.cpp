@@ -96,10 +96,11 @@ void Ledger::note(const LogLine& line) {
   if (!line.echo) {
     const auto writer = writer_of(line, source_component_);
     const bool fatal = line.level == LogLevel::fatal;
+    const auto* circumstance = fatal ? "fatal" : line.in_pod ? "pod" : "";
     const auto fit = matcher().match(line.message, [&](const Signature& signature) {
       const auto& options = signature.options;
       return (!writer.empty() || !signature.component.empty()) && text::contains(previous_, options.after) &&
-             (options.from.empty() || is_among(options.from, fatal ? "fatal" : "", writer));
+             (options.from.empty() || is_among(options.from, circumstance, writer));
     });
     const bool is_harmless = fit.signature != nullptr && fit.signature->code == harmless;
     for (const auto* recovery : fit.recoveries) recover(*recovery, line);

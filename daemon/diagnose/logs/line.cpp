@@ -77,7 +77,7 @@ bool take_instruction_prefix(LogLine& line) {
   if (!line.message.starts_with('[')) return false;
   const auto close = line.message.substr(0, 120).find("]: ");
   const auto name = line.message.substr(0, close);
-  if (close == nowhere || !(name.ends_with(":stderr") || name.ends_with(":stdout"))) return false;
+  if (close == nowhere || !(name.ends_with("stderr") || name.ends_with("stdout"))) return false;
   line.message.remove_prefix(close + 3);
   line.style = LogStyle::script;
   if (line.tag.empty()) line.tag = "rancher-system-agent";
@@ -179,6 +179,7 @@ bool LineParser::take_stamp(LogLine& line) const {
     line.level = level_named({&stamp->klog_level, 1});
     if (const auto close = rest.substr(0, 100).find("] "); close != nowhere) rest.remove_prefix(close + 2);
   } else if (rest.size() >= 8 && (rest.starts_with("stdout ") || rest.starts_with("stderr "))) {
+    line.in_pod = true;
     rest.remove_prefix(8);  // a pod log's stream, and F or P
   } else if (line.tag.empty()) {
     take_syslog_tag(line, false);

@@ -20,7 +20,8 @@ struct LogLine {
   bool zoned = false;
   LogLevel level = LogLevel::unknown;
   LogStyle style = LogStyle::bare;
-  bool echo = false;  // a command that a shell shows under set -x
+  bool in_pod = false;  // in the form of a container runtime's log
+  bool echo = false;    // a command that a shell shows under set -x
 };
 
 class LineParser {

@@ -68,6 +68,9 @@ std::span<const Recovery> recoveries() {
       {"returns image reference|successfully pulled image", "rancher/", "image.",
        R"(level=info msg="PullImage \"rancher/hardened-etcd:v3.5\" returns image reference \"sha256:1f0a\"")"},
       {"steve auth startup complete", "", "cluster-agent", R"(level=info msg="Steve auth startup complete")"},
+      // The flag error just before this line was not the kubelet's, then.
+      {" exited: invalid argument| exited: unknown flag", "(apiserver|scheduler|controller-manager|kube-proxy) exited",
+       "kubelet.bad-flag kubelet.bad-value", R"(level=fatal msg="apiserver exited: unknown flag: --insecure-port")"},
   });
   return table;
 }

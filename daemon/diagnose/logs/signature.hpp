@@ -20,7 +20,7 @@ struct SignatureOptions {
   std::string_view about;      // a second pattern that must fit
   std::string_view unless;     // a pattern that rules the line out
   std::string_view blocks_if;  // a pattern without which a line that is not fatal is only a hint
-  std::string_view from;       // the components that may have written the line, or "fatal"; separated by spaces
+  std::string_view from;       // the components that may have written the line, "fatal" or "pod"; separated by spaces
   std::string_view after;      // words that the line before must hold
   std::string_view remedy;     // in place of the catalogue's; filled in like the summary
 };

@@ -48,7 +48,7 @@ std::span<const Signature> etcd_signatures() {
       {"etcd.learner-stuck", likely, component::etcd,
        "cannot fetch cluster info from peer urls|etcd cluster join failed|memberadd request timed out|"
        "failed to get member list from",
-       "peer urls|deadline exceeded|timed out|no route to host|i/o timeout",
+       "peer urls|cannot fetch|deadline exceeded|timed out|no route to host|i/o timeout",
        "This server cannot join etcd: it and the other members do not reach each other on ports 2379 and 2380.",
        R"(level=fatal msg="etcd cluster join failed: cannot fetch cluster info from peer urls")",
        R"(level=fatal msg="etcd cluster join failed: etcdserver: unhealthy cluster")"},

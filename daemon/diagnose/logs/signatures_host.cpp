@@ -30,13 +30,23 @@ std::span<const Signature> host_signatures() {
       {"host.disk-full",
        certain,
        any_component,
-       "no space left on device|disk quota exceeded|database or disk is full",
-       R"((?:(?P<path>/[^\s:]+): )?(?:no space left|disk quota|database or disk))",
+       "no space left on device|disk quota exceeded|database or disk is full|not enough space to",
+       R"((?:(?P<path>/[^\s:]+): )?(?:no space left|disk quota|database or disk|not enough space))",
        "A write failed because the file system is full[: {path}].",
        R"(level=fatal msg="failed to extract runtime image: write /var/lib/rancher/rke2/data/bin/kubelet: no )"
        R"(space left on device")",
        R"(level=error msg="unable to create session key: disk quota exceeded")",
        {.unless = R"(/sys/fs/cgroup|keyring|session key|kubernetes\.io~(csi|nfs)|/dev/shm|bpf)"}},
+      // The pager cuts the reason off.
+      {"host.disk-full",
+       likely,
+       component::runtime,
+       "extracting data: error writing",
+       "",
+       "K3s cannot unpack itself into data-dir. Most often the file system is full.",
+       R"(level=fatal msg="extracting data: error writing to /var/lib/rancher/k3s/data/58cb>)",
+       R"(level=info msg="Preparing data dir /var/lib/rancher/k3s/data/58cb")",
+       {.unless = "read-only|permission denied"}},
       {"host.disk-full", likely, component::kubelet,
        "attempting to reclaim|must evict pod|nodehasdiskpressure|[diskpressure]",
        "ephemeral-storage|inodes|diskpressure",
@@ -167,7 +177,9 @@ std::span<const Signature> host_signatures() {
        R"~(level=fatal msg="failed to find memory cgroup (v2)")~",
        R"(level=warning msg="Disabling CPU quotas due to missing cpu controller or cpu.cfs_period_us in the )"
        R"(cgroup")"},
-      {"host.cgroups", likely, component::kubelet, "failed to start containermanager|failed to run kubelet",
+      {"host.cgroups", likely, component::kubelet,
+       "failed to start containermanager|failed to run kubelet|/proc/self/cgroup: no such|"
+       "failed to evacuate root cgroup",
        "cgroup|qos containers|kubepods", "The kubelet exits at start, because it cannot set up its cgroups.",
        R"(E0302 08:00:01.000000 90 kubelet.go:1511] "Failed to start ContainerManager" err="failed to )"
        R"(initialize top level QOS containers: mkdir /sys/fs/cgroup/kubepods: permission denied")",

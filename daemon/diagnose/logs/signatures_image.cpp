@@ -139,14 +139,15 @@ std::span<const Signature> image_signatures() {
       {"image.unreachable",
        likely,
        any_component,
-       "failed to get runtime image|failed to get sandbox image|all endpoints failed|back-off pulling image",
+       "failed to get runtime image|failed to get sandbox image|all endpoints failed|error while staging|"
+       "back-off pulling image",
        R"((?:image (?P<image>[\w.:-]+/[^\s,]+\w).*)?$)",
        "An image that the node needs cannot be pulled[: {image}].",
        R"(E0302 08:00:01.000000 90 pod_workers.go:1301] "Error syncing pod" err="Back-off pulling image )"
        R"(\"rancher/hardened-etcd:v3.5\"")",
        R"(E0302 08:00:01.000000 90 pod_workers.go:1301] "Error syncing pod" err="Back-off pulling image )"
        R"(\"shop/web:3\"")",
-       {.about = terms::system_image}},
+       {.about = terms::system_image, .unless = R"(containerd\.sock)"}},
   });
   return table;
 }

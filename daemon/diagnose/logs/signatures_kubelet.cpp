@@ -9,8 +9,9 @@ std::span<const Signature> kubelet_signatures() {
   using enum Weight;
   static constexpr auto table = std::to_array<Signature>({
       {"kubelet.restricted-label", certain, component::kubelet,
-       "labels specified with --node-labels|namespace must begin with an allowed prefix",
-       R"((?:specified with --node-labels: \[?(?P<label>[^\]]*)|^--node-labels in the))",
+       "validate kubelet flags: unknown |labels specified with --node-labels|"
+       "namespace must begin with an allowed prefix",
+       R"((?:specified with --node-labels: \[?(?P<label>[^\]]*)|^--node-labels in the|flags: unknown k\S*$))",
        "The kubelet exits at start: it may not give its Node a label under kubernetes.io or k8s.io[ ({label})].",
        "Error: failed to validate kubelet flags: unknown 'kubernetes.io' or 'k8s.io' labels specified with "
        "--node-labels: [node-role.kubernetes.io/infra]",
@@ -42,7 +43,7 @@ std::span<const Signature> kubelet_signatures() {
        {.remedy = "Drain the node, then run: rm /var/lib/kubelet/memory_manager_state"}},
       {"kubelet.cpu-checkpoint", certain, component::kubelet,
        "differs from state checkpoint policy|cpu manager checkpoint file|remove policy state file|"
-       "match with cpus in state|not all reserved cpus|static policy invalid state",
+       "match with cpus in state|not all reserved cpus|static policy invalid state|start cpu manager error",
        R"((?:configured policy (?P<value>\w+) differs from state checkpoint policy (?P<checkpoint>\w+).*)?$)",
        "The kubelet exits at start: its CPU checkpoint does not fit its settings[ (cpu-manager-policy is now {value}, "
        "but the checkpoint says {checkpoint})].",
@@ -63,6 +64,15 @@ std::span<const Signature> kubelet_signatures() {
        "\n"
        "Error: unknown flag: --insecure-port",
        {.after = "Running kube-"}},
+      {"runtime.bad-config",
+       certain,
+       component::runtime,
+       "unknown flag: |invalid argument |unrecognized feature gate",
+       "(?:(?:apiserver|scheduler|controller-manager|kube-proxy) exited: |^error: )(?P<reason>.{1,160})",
+       "A control-plane component refuses its arguments; see the kube-*-arg keys: {reason}",
+       "2025-03-02T08:00:01.000000000Z stderr F Error: unknown flag: --insecure-port",
+       "Error: unknown flag: --insecure-port",
+       {.unless = "kubelet", .from = "fatal pod"}},
       {"kubelet.bad-flag",
        certain,
        component::kubelet,

@@ -77,6 +77,11 @@ std::span<const Signature> noise_signatures() {
       {harmless, hint, any_component, "-ro-test", "", "",
        "touch: cannot touch '/usr/local/.r2-ro-test': Read-only file system",
        "mkdir: cannot create directory '/usr/local/bin': Read-only file system"},
+      // Rancher's periodic instruction for a first node's address, which retries until the supervisor is up.
+      {harmless, hint, any_component, "curl: (", R"(localhost|127\.0\.0\.1)", "",
+       R"(level=info msg="[9f2c_0:stderr]: curl: (7) Failed to connect to localhost port 9345 after 0 ms: )"
+       R"(Connection refused")",
+       "curl: (7) Failed to connect to rancher.example.org port 443: Connection refused"},
   });
   return table;
 }

@@ -28,7 +28,7 @@ std::span<const Signature> runtime_signatures() {
        R"(this node")",
        R"(level=info msg="Adding member n2-1f0a=https://10.1.0.6:2380 to etcd cluster")"},
       {"runtime.stale-data", certain, component::runtime,
-       "encrypted with different token|cipher: message authentication failed", "",
+       "encrypted with different token|bootstrap data already found|cipher: message authentication failed", "",
        "The datastore was made with another token than the one that is configured now.",
        R"(level=fatal msg="starting kubernetes: preparing server: bootstrap data already found and encrypted )"
        R"(with different token")",
@@ -63,7 +63,7 @@ std::span<const Signature> runtime_signatures() {
        R"(mismatched: (?P<key>[\w -]+))", "This server may not join: its value for {key} is not the cluster's.",
        R"(level=warning msg="critical configuration mismatched: ClusterDNSs.slice[0].slice[13]")",
        R"(level=info msg="Validating critical configuration with the server")"},
-      {"runtime.config-mismatch", likely, component::runtime, "critical configuration value mismatch", "",
+      {"runtime.config-mismatch", likely, component::runtime, "critical configuration v|server configuration: crit", "",
        "This server may not join: one of its critical values is not the cluster's.",
        R"(level=fatal msg="starting kubernetes: preparing server: failed to validate server configuration: )"
        R"(critical configuration value mismatch between servers")",
@@ -127,6 +127,12 @@ std::span<const Signature> runtime_signatures() {
         .blocks_if =
             R"(127\.0\.0\.1|localhost|:(6443|9345|2379|2380|1025\d)|/var/lib/rancher|authenticate the request|)"
             R"(probe|bootstrap|cacerts|expired at|rejected connection|handshake)"}},
+      {"runtime.cert-expired", passing, component::runtime, "provide credentials|unauthorized",
+       "tunnel endpoints|ensure (?:node )?lease|register node|updating node status",
+       "The API server no longer accepts this node's certificates. Most often they have expired.",
+       R"(level=warning msg="Unable to watch for tunnel endpoints: the server has asked for the client to )"
+       R"(provide credentials")",
+       "error: You must be logged in to the server (Unauthorized)"},
       {"runtime.bad-config",
        certain,
        component::runtime,
@@ -147,8 +153,8 @@ std::span<const Signature> runtime_signatures() {
        "incorrectly formatted control|private registry configuration|parse system-default-registry|"
        "remove the cluster-reset flag|cannot perform cluster-reset|must be valid rfc 3986|invalid server url",
        R"((?P<reason>(?:flag provided but not defined|invalid (?:boolean )?value (?:\S+|provided) for (?:flag )"
-       R"()?-|failed to validate --|invalid flag use|--[\w-]+ (?:is required|requires --|must be true)|\S+: )"
-       R"(\S+ and \S+: .*must share the same|invalid (?:cluster-(?:cidr|dns)|service-cidr|)"
+       R"()?-|failed to validate --|invalid flag use|--[\w-]+ (?:is required|requires --|must be true)|)"
+       R"([\w-]+: .* and .*must share the same|invalid (?:cluster-(?:cidr|dns)|service-cidr|)"
        R"(node-(?:external-)?ip|server url)|only https:// urls|cant set node-external-ip|incorrectly )"
        R"(formatted control|failed to load private registry|failed to parse system-default|please remove the )"
        R"(cluster-reset|cannot perform cluster-reset|registries must be valid).{0,160}))",

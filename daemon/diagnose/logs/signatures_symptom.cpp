@@ -55,6 +55,31 @@ std::span<const Signature> symptom_signatures() {
        R"(level=fatal msg="creating storage endpoint: dial tcp 10.1.0.7:5432: i/o timeout")",
        R"(level=error msg="Failed to save the snapshot: dial tcp 10.1.0.8:443: i/o timeout")",
        {.unless = R"(127\.0\.0\.1|localhost|\[::1\]|webhook|:9345|:6443)", .from = "fatal agent cluster-agent"}},
+      {"enroll.no-answer", likely, component::agent, "error while connecting to kubernetes cluster", "",
+       "The agent cannot connect to the management server.",
+       R"(level=fatal msg="error while connecting to Kubernetes cluster: Get )"
+       R"(\"https://rancher.example.org/version\": EOF")",
+       R"(level=info msg="Starting remote watch of plans")"},
+      // An exit that names a flag is about that flag.
+      {"kubelet.bad-value",
+       likely,
+       component::kubelet,
+       "kubelet exited: |failed to run kubelet",
+       R"([\s(]--(?P<flag>[a-z][\w-]+))",
+       "The kubelet exits at start, over its argument --{flag}.",
+       R"(level=fatal msg="kubelet exited: the value of --pod-max-pids is out of range")",
+       R"(level=fatal msg="kubelet exited: could not open /dev/kmsg")",
+       {.from = "fatal"}},
+      {"runtime.bad-config",
+       likely,
+       component::runtime,
+       "invalid|unsupported|unable to parse|cannot be used|must be |only supported|mutually exclusive",
+       R"((?:^|[\s(])--[a-z][\w-]+|(?:invalid|parse) [\w -]*(?:cidr|ip|address|port|url|backend|mode|range|)"
+       R"(taint)\b)",
+       "RKE2 or K3s exits over a value in its configuration.",
+       R"(level=fatal msg="invalid port range 30000:32767")",
+       "panic: runtime error: invalid memory address or nil pointer dereference",
+       {.unless = "^command failed|kubelet|memory address", .from = "fatal"}},
       {"runtime.crash-loop", likely, component::runtime, "leaderelection lost|leader election lost",
        "(?P<lease>leader ?election lost)",
        "A controller could not renew its lease in time, and exited. Most often etcd's disk is too slow.",
@@ -102,7 +127,7 @@ std::span<const Signature> symptom_signatures() {
        "failed to test data store connection|failed to test etcd connection|"
        "waiting for etcd server to become available|waiting for api server to become available|/readyz: 50|"
        "127.0.0.1:2379: connect: connection refused|127.0.0.1:6443: connect: connection refused|"
-       "pod for etcd not synced",
+       "pod for etcd not synced|waiting to retrieve agent configuration",
        "", "etcd or the API server has not come up. If their pods do not start, kubelet.log says why.",
        R"(level=info msg="Failed to test data store connection: context deadline exceeded")",
        R"(level=info msg="etcd data store connection OK")"},
