@@ -209,9 +209,9 @@ TEST_CASE("an air gap gets the fewest image archives that hold all") {
   for (const auto& name : offered) inputs.release_files.push_back({name, "/" + name, std::string(64, 'b')});
   const auto plan = must(render_plan(cluster, node_with("worker"), inputs));
   const std::string folder = " /var/lib/drover/downloads/v1.34.3+rke2r1/rke2-images";
-  CHECK(joined(plan.instructions.at(0).args) == "-sf -t /var/lib/rancher/rke2/agent/images" + folder +
-                                                    ".linux-amd64.tar.zst" + folder + "-multus.linux-amd64.tar.zst" +
-                                                    folder + "-calico.linux-amd64.tar.zst");
+  CHECK(joined(plan.instructions.at(0).args) ==
+        R"(-c ln -ft "$0" "$@" || cp -ft "$0" "$@" /var/lib/rancher/rke2/agent/images)" + folder +
+            ".linux-amd64.tar.zst" + folder + "-multus.linux-amd64.tar.zst" + folder + "-calico.linux-amd64.tar.zst");
   CHECK(plan.downloads.size() == 4);
   inputs.release_files.erase(inputs.release_files.begin());
   CHECK(error_of(render_plan(cluster, node_with("worker"), inputs)).message == Has{"no file rke2.linux-amd64.tar.gz"});
