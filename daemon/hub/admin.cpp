@@ -112,7 +112,7 @@ Answer list_events(Hub& hub, const net::LocalCall& call) {
 std::string with_server(const std::string& kubeconfig, const std::string& server) {
   auto lines = text::split(kubeconfig, '\n');
   for (auto& line : lines) {
-    if (text::trim(line).starts_with("server:")) line = line.substr(0, line.find("server:")) + "server: " + server;
+    if (text::trim(line).starts_with("server:")) line.replace(line.find(':'), std::string::npos, ": " + server);
   }
   return text::join(lines, "\n");
 }

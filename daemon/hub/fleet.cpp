@@ -74,7 +74,7 @@ Result<NodePtr> Fleet::find(const std::string& name) const {
 
 Result<NodePtr> Fleet::authenticate(std::string_view credential) const {
   const Presented presented(credential);
-  const auto node = with_id(presented.id);
+  auto node = with_id(presented.id);
   const bool known = node && presented.proves(node->secret_hash);
   if (known && !node->revoked) return node;
   return fail(Error{

@@ -34,9 +34,8 @@ Task<std::string> Installer::sum_for(std::string architecture) {
 
 Task<std::string> Installer::script(const Identity& identity) {
   std::map<std::string, std::string> values;
-  for (const std::string architecture : {"amd64", "arm64"}) {
-    values["sha256_" + architecture] = co_await sum_for(architecture);
-  }
+  values["sha256_amd64"] = co_await sum_for("amd64");
+  values["sha256_arm64"] = co_await sum_for("arm64");
   values["base_url"] = identity.base_url() + "/bin";
   values["key_pin"] = identity.key_pin;
   std::string filled(install_script_template());

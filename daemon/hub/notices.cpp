@@ -41,7 +41,7 @@ std::string condition_of(const Node& node) {
     return finding.code != "cluster.waiting-turn" && finding.code != "cluster.no-workers";
   });
   if (cause == nullptr && blocked != node.notice.end()) cause = &*blocked;
-  const auto words = cause == nullptr ? "" : text::one_line(cause->id() + ": " + cause->summary);
+  auto words = cause == nullptr ? "" : text::one_line(cause->id() + ": " + cause->summary);
   if (!node.online()) return words.empty() ? "offline" : "offline; it last said " + words;
   if (!words.empty()) return words;
   return node.turn == Turn::draining ? "being drained" : "no fault is known; its stage is " + node.state.stage;

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import secrets
+import socket
 from collections.abc import Callable
 from typing import Self
 
@@ -67,6 +68,7 @@ class AgentStandIn:
     def open(self) -> None:
         hub = self.hub
         plain = hub.site.connect(hub.site.address, hub.port)
+        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.socket = hub.context().wrap_socket(plain, server_hostname=hub.site.address)
         hub.site.on_close(self.socket.close)
         self.wire = ClientConnection(parse_uri("wss://hub/v1/stream"), subprotocols=["drover.v1"])
