@@ -7,11 +7,15 @@ cli_common = static_library('cli', files(
   include_directories: includes, dependencies: libraries)
 
 drover_commands = files(
+  'agent/adopt.cpp',
   'agent/apply.cpp',
   'agent/bundle.cpp',
   'agent/check.cpp',
   'agent/events.cpp',
   'agent/explain.cpp',
+  'agent/join.cpp',
+  'agent/joining.cpp',
+  'agent/leave.cpp',
   'agent/main.cpp',
   'agent/plan.cpp',
   'agent/plan_check.cpp',

@@ -43,6 +43,10 @@ std::span<const CatalogueEntry> joining_codes() {
        "first is not affected.",
        "On the copy only, run drover leave --purge, remove /etc/rancher/agent/cattle-id if it is still there, and join "
        "again. Take the template before joining."},
+      {"enroll.already-joined", blocking, sample, "This host has joined another server",
+       "A host takes its plans from one server. Nothing was changed, and no token was sent.",
+       "To move the host, remove the node from its cluster, run drover leave --purge and rke2-uninstall.sh, and join "
+       "again."},
       {"enroll.name-in-use", blocking, sample, "Another host has this node's name",
        "The hub has a node of this name with another machine id, and two hosts with one name would share a Node. "
        "Nothing was changed on either host.",

@@ -1,10 +1,7 @@
 #include "source/connection.hpp"
 
-#include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
-#include "base/text.hpp"
-#include "base/yaml.hpp"
 #include "enroll/stock_config.hpp"
 
 namespace drover::source {
@@ -13,18 +10,6 @@ namespace {
 constexpr const char* corrupt_code = "enroll.connection-file-corrupt";
 
 }  // namespace
-
-Result<Connection> parse_connection(const std::string& content, const Path& directory) {
-  if (text::trim(content).empty()) return bad_input("it is empty");
-  const auto root = yaml::parse(content, yaml::RepeatedKeys::last_wins);
-  if (!root) return fail(root);
-  for (const auto* name : {"kubeConfig", "namespace", "secretName"}) {
-    if ((*root)[name].text.empty()) return bad_input(fmt::format("it has no {}", name));
-  }
-  auto kube = net::parse_kubeconfig((*root)["kubeConfig"].text, directory);
-  if (!kube) return fail(kube, "kubeConfig");
-  return Connection{std::move(*kube), (*root)["namespace"].text, (*root)["secretName"].text, Secret(content)};
-}
 
 Result<Connection> load_connection(const Path& path) {
   auto connection = enroll::read_private_file(path).and_then([&](const std::string& content) -> Result<Connection> {

@@ -6,20 +6,15 @@
 #include <string_view>
 
 #include "base/files.hpp"
+#include "enroll/stock_files.hpp"
 #include "model/finding.hpp"
 #include "net/kube.hpp"
 
 namespace drover::source {
 
-struct Connection {
-  net::KubeConfig kube;
-  std::string secret_namespace;
-  std::string secret_name;
-  Secret text;  // of the file
-};
+using enroll::Connection;
+using enroll::parse_connection;
 
-// Files that its kubeconfig names are taken from `directory`.
-Result<Connection> parse_connection(const std::string& content, const Path& directory);
 // JSON or YAML. The file must be the caller's own, with mode 0600. An error never quotes a credential.
 Result<Connection> load_connection(const Path& path);
 

@@ -5,6 +5,9 @@
 
 namespace drover::cli {
 
+void declare_join(Command& root);
+void declare_adopt(Command& root);
+void declare_leave(Command& root);
 void declare_run(Command& root);
 void declare_status(Command& root);
 void declare_why(Command& root);

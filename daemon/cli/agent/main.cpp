@@ -3,6 +3,9 @@
 namespace {
 
 void declare_commands(drover::cli::Command& root) {
+  drover::cli::declare_join(root);
+  drover::cli::declare_adopt(root);
+  drover::cli::declare_leave(root);
   drover::cli::declare_run(root);
   drover::cli::declare_status(root);
   drover::cli::declare_why(root);

@@ -1,0 +1,84 @@
+#include <unistd.h>
+
+#include "cli/agent/commands.hpp"
+#include "cli/agent/joining.hpp"
+#include "cli/common/output.hpp"
+#include "cli/common/role_flags.hpp"
+#include "enroll/pasted.hpp"
+#include "host/process.hpp"
+
+namespace drover::cli {
+namespace {
+
+struct JoinOptions {
+  enroll::JoinFlags flags;
+  RoleFlags roles;
+  std::string token_file;
+  std::string from;
+  InstallFlags install;
+};
+
+Result<enroll::JoinInput> pasted_input(const std::string& from) {
+  if (from.empty()) return enroll::JoinInput();
+  if (from != "-") return enroll::parse_pasted(from);
+  if (isatty(STDIN_FILENO) != 0) note("Paste the registration command, then press Enter and Ctrl-D.");
+  return read_all(STDIN_FILENO, "standard input", limits::mib).and_then(enroll::parse_pasted);
+}
+
+// A flag wins over the pasted command, and that over the environment.
+Result<enroll::JoinRequest> request_from(const JoinOptions& options) {
+  auto flags = options.flags;
+  flags.roles = options.roles.roles();
+  if (!options.token_file.empty()) {
+    if (!flags.token.empty()) return bad_input("both --token and --token-file were given", "Give only one.");
+    const auto token = read_file(options.token_file);
+    if (!token || token->empty()) {
+      return bad_input("--token-file: " + (token ? options.token_file + " is empty" : token.error().message),
+                       "Give it a file that holds only the token.");
+    }
+    flags.token = *token;
+  }
+  const auto pasted = pasted_input(options.from);
+  if (!pasted) return fail(pasted);
+  const auto input =
+      enroll::overlay(enroll::overlay({.variables = enroll::process_variables()}, *pasted), {.flags = flags});
+  return enroll::make_request(input, host::hostname());
+}
+
+Result<Exit> join_this_host(const JoinOptions& options) {
+  const auto request = request_from(options);
+  if (!request) return fail(request);
+  const enroll::HostCheck check_host;
+  return run_installation(options.install, [&](const enroll::InstallOptions& install, enroll::Narrator& narrator) {
+    return enroll::join(*request, install, narrator, check_host);
+  });
+}
+
+}  // namespace
+
+void declare_join(Command& root) {
+  auto command = root.subcommand("join", "Enrol this host with Rancher or a hub, and start the service");
+  const auto options = std::make_shared<JoinOptions>();
+  auto& flags = options->flags;
+  command.option("-s,--server", flags.server, "The URL of Rancher or the hub (CATTLE_SERVER)");
+  command.option("-t,--token", flags.token, "The join token (CATTLE_TOKEN)");
+  command.option("--token-file", options->token_file, "A file that holds the token");
+  command.option("-c,--ca-checksum", flags.ca_checksum, "The SHA-256 of the server's CA (CATTLE_CA_CHECKSUM)");
+  command.option("--from", options->from, "A registration command to read the flags from; - is standard input");
+  options->roles.declare(command);
+  command.flag("--no-roles", flags.no_roles, "No role at all");
+  command.option("-n,--node-name", flags.node_name, "The Node's name; by default the host's");
+  command.option("--address", flags.address, "The public address: IPs, an interface, or a keyword such as awspublic");
+  command.option("-i,--internal-address", flags.internal_address, "The address inside the cluster, in the same forms");
+  command.option("-l,--label", flags.labels, "A label of the Node, as key=value (repeats)");
+  command.option("--taint,--taints", flags.taints, "A taint of the Node, as key=value:Effect (repeats)");
+  command.option("--kubelet-arg", flags.kubelet_args, "An argument for this node's kubelet, as name=value (repeats)");
+  command.option("--skip-check", flags.skipped_checks,
+                 "Do not let the finding with this code hold the node up (repeats)");
+  options->install.declare(command, flags.report);
+  command.footer(
+      "Running it again is harmless. It reads the stock installer's CATTLE_* variables and the proxy variables.");
+  command.action([options] { return join_this_host(*options); });
+}
+
+}  // namespace drover::cli
