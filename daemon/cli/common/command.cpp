@@ -27,6 +27,11 @@ Result<Exit> parse_and_run(CLI::App& app, const Action& chosen, int argc, char**
   } catch (const CLI::Success& help_or_version) {
     app.exit(help_or_version);
     return Exit::fine;
+  } catch (const CLI::ExtrasError&) {
+    // CLI11 would list all that it did not understand, and a token may be among that.
+    const auto extras = app.remaining(true);
+    const auto first = extras.empty() ? "" : extras.front().substr(0, extras.front().find('='));
+    return bad_input(fmt::format("'{}' was not expected here", first), see_help());
   } catch (const CLI::ParseError& error) {
     return bad_input(error.what(), see_help());
   }
