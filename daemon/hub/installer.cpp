@@ -40,7 +40,7 @@ Task<std::string> Installer::script(const Identity& identity) {
   values["key_pin"] = identity.key_pin;
   std::string filled(install_script_template());
   for (const auto& [name, value] : values) {
-    filled = text::replace_all(filled, name + "=''\n",
+    filled = text::replace_all(filled, fmt::format("{}=''\n", name),
                                fmt::format("{}='{}'\n", name, text::replace_all(value, "'", "'\\''")));
   }
   co_return filled;
