@@ -67,7 +67,8 @@ DiffLines lines_of(const File& file) {
 
 DiffLines lines_of(const Download& download) {
   // A query may be a signature.
-  return {{download.url, "url: " + download.url.substr(0, download.url.find('?'))}, open_line("sha256", download.sha256)};
+  return {{download.url, "url: " + download.url.substr(0, download.url.find('?'))},
+          open_line("sha256", download.sha256)};
 }
 
 DiffLines lines_of(const Runtime& runtime) {
@@ -102,7 +103,8 @@ class Differ {
   Differ(const Plan& before, const Plan& after) : before_(before), after_(after) {}
 
   template <typename Item, typename NameOf>
-  void compare(const std::string& kind, const std::vector<Item>& before, const std::vector<Item>& after, NameOf name_of) {
+  void compare(const std::string& kind, const std::vector<Item>& before, const std::vector<Item>& after,
+               NameOf name_of) {
     for (const auto& item : after) {
       const std::string name = std::invoke(name_of, item);
       if (std::ranges::find(before, item) != before.end()) continue;
@@ -175,7 +177,8 @@ PlanDiff diff_plans(const Plan& before, const Plan& after) {
 json::Object to_json(const PlanDiff& diff) {
   json::Array changes;
   for (const auto& [kind, name, action, lines] : diff.changes) {
-    changes.emplace_back(json::Object{{"kind", kind}, {"name", name}, {"action", action}, {"lines", json::from_strings(lines)}});
+    changes.emplace_back(
+        json::Object{{"kind", kind}, {"name", name}, {"action", action}, {"lines", json::from_strings(lines)}});
   }
   return {{"restarts", diff.restarts}, {"changes", std::move(changes)}};
 }

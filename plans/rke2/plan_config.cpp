@@ -47,7 +47,8 @@ std::optional<Runtime> runtime_of(const Plan& plan) {
   return std::nullopt;
 }
 
-std::vector<ConfigFile> config_files_after(const Plan& plan, std::string_view runtime, std::vector<ConfigFile> on_disk) {
+std::vector<ConfigFile> config_files_after(const Plan& plan, std::string_view runtime,
+                                           std::vector<ConfigFile> on_disk) {
   std::erase_if(on_disk, [&](const ConfigFile& file) { return !is_config_path(file.path, runtime); });
   for (const auto& file : plan.files) {
     const auto path = std::filesystem::path(file.path).lexically_normal();

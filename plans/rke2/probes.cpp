@@ -14,7 +14,8 @@ namespace {
 // The components listen on the loopback address of the cluster's first IP family.
 std::string loopback_of(const Config& config) {
   for (const auto* key : {"service-cidr", "cluster-cidr", "node-ip"}) {
-    if (const auto items = config.items(key); !items.empty()) return text::contains(items[0], ":") ? "[::1]" : "127.0.0.1";
+    if (const auto items = config.items(key); !items.empty())
+      return text::contains(items[0], ":") ? "[::1]" : "127.0.0.1";
   }
   return "127.0.0.1";
 }

@@ -37,7 +37,8 @@ LabelSelector::Requirement read_expression(Reader& reader, const yaml::Node& nod
   requirement.test =
       static_cast<LabelSelector::Operator>(std::ranges::find(operator_names, closest) - operator_names.begin());
   if (closest.ends_with("In") == requirement.values.empty()) {
-    reader.refuse(node, fmt::format("the operator {} {} values", closest, requirement.values.empty() ? "needs" : "takes no"),
+    reader.refuse(node,
+                  fmt::format("the operator {} {} values", closest, requirement.values.empty() ? "needs" : "takes no"),
                   "Give 'values' to In and NotIn, and not to Exists and DoesNotExist.");
   }
   return requirement;
