@@ -97,6 +97,10 @@ def findings(host: Host) -> dict[str, dict]:
     return {finding["code"]: finding for finding in state["findings"]}
 
 
+def wait_held(host: Host) -> dict:
+    return wait_for(lambda: findings(host).get("plan.held"), 30, "the finding plan.held")
+
+
 def test_ranchers_command_and_plan_make_a_ready_node_from_a_registry(cluster):
     assert cluster.kubectl.ready_nodes() >= {"one"}
     assert any("/blobs/" in path for path in cluster.registry.downloads())
@@ -169,7 +173,7 @@ def test_adopting_a_live_node_runs_no_instruction_and_restarts_nothing(cluster):
     changed = node_plan(machine, release(), join=cluster.server.address, config=VSPHERE)
     machine.deliver(changed, plan_state=False, **USUAL_LIMITS)
     wait_for(lambda: counts_as_failed(machine), 30, "the adopted node to guard its provider")
-    assert "plan.held" in findings(host)
+    assert "vsphere" in wait_held(host)["summary"]
     host.power_off()
 
 
@@ -184,8 +188,8 @@ def test_a_switch_to_vsphere_is_held_and_a_revert_releases_it(cluster, plan_stat
     machine.deliver(plan, plan_state=plan_state, **USUAL_LIMITS)
     # This node fills Rancher's one place for a change, so only as a failed one is it reverted.
     wait_for(lambda: counts_as_failed(machine), 30, "Rancher to count the node as failed")
-    held = findings(host)["plan.held"]
-    assert "rancher-vsphere" in held["summary"] and "delete" in json.dumps(held)
+    summary = wait_held(host)["summary"]
+    assert "vsphere" in summary and "Node would be deleted" in summary
     assert not host.exists("/etc/rancher/rke2/vsphere.conf")
 
     machine.deliver(cluster.plan(), plan_state=plan_state, **USUAL_LIMITS)
@@ -203,7 +207,7 @@ def test_the_same_snapshot_plan_runs_twice_and_slips_no_guarded_change_in(cluste
     assert cluster.snapshot(VSPHERE) != first
     assert cluster.machine.checksum == checksum
     assert cluster.server.read(CONFIG) == config
-    assert findings(cluster.server)["plan.held"]["severity"] == "warning"
+    assert wait_held(cluster.server)["severity"] == "warning"
     cluster.back_to_usual()
 
 
