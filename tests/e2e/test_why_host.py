@@ -5,6 +5,7 @@ import json
 import pytest
 
 from lab import MockServer, Response, wait_for
+from lab.rancher_standin import Rancher
 from provoking import Cases, evidence, findings, run_remedy, show
 
 DATA = "/var/lib/rancher"
@@ -131,14 +132,13 @@ def test_a_check_can_be_skipped_by_its_code(bare):
     assert bare.run("drover check --worker --skip-check host.nope", check=False).returncode == 2
 
 
-def test_join_stops_before_it_sends_the_token(bare):
+def test_join_stops_before_it_sends_the_token(bare, management):
     mount_data(bare, "size=1g,noexec")
-    server = MockServer(bare.lab, certificate=bare.lab.certificate("mock"))
-    command = ["drover", "join", "--worker", "--server", server.url, "--token", "a-token", "--json"]
-    result = bare.run(command, check=False)
+    rancher = Rancher(bare.lab, management)
+    result = bare.run(["drover", "join", "--json", *rancher.join_flags("worker")], check=False)
     assert result.returncode == 1
     assert json.loads(result.stdout)["error"]["code"] == "host.noexec"
-    assert server.requests == []
+    assert not [request for request in rancher.requests if "Authorization" in request.headers]
     assert not bare.exists("/etc/drover")
 
 

@@ -4,6 +4,8 @@
 #include "cli/agent/joining.hpp"
 #include "cli/common/output.hpp"
 #include "cli/common/role_flags.hpp"
+#include "diagnose/engine.hpp"
+#include "diagnose/survey.hpp"
 #include "enroll/pasted.hpp"
 #include "host/process.hpp"
 
@@ -45,12 +47,32 @@ Result<enroll::JoinRequest> request_from(const JoinOptions& options) {
   return enroll::make_request(input, host::hostname());
 }
 
+Task<Status> check_host(const enroll::JoinRequest& request, const enroll::VerifiedServer& server) {
+  if (!request.node.roles.any()) co_return Status();
+  diagnose::HostCheck check{.roles = request.node.roles,
+                            .rancher = server.kind == enroll::ServerKind::rancher,
+                            .skipped_checks = request.skipped_checks};
+  // The node's address then needs no route to be found by.
+  if (!request.internal_address.empty()) check.skipped_checks.emplace_back("net.no-default-route");
+  const auto diagnosis = diagnose::judge(co_await diagnose::survey_before_join(check));
+  const auto obstacles = diagnose::obstacles_in(diagnosis);
+  for (const auto& finding : diagnosis.findings) {
+    if (obstacles.empty() || finding.id() != obstacles.front().id()) note("Note " + describe(finding));
+  }
+  if (obstacles.empty()) co_return Status();
+  const auto& first = obstacles.front();
+  co_return fail(
+      Error{.code = first.code,
+            .message = first.summary,
+            .remedy = first.remedy + "\nThen join again. To join regardless, add: --skip-check " + first.code});
+}
+
 Result<Exit> join_this_host(const JoinOptions& options) {
   const auto request = request_from(options);
   if (!request) return fail(request);
-  const enroll::HostCheck check_host;
+  const auto check = options.install.no_start ? enroll::HostCheck() : check_host;
   return run_installation(options.install, [&](const enroll::InstallOptions& install, enroll::Narrator& narrator) {
-    return enroll::join(*request, install, narrator, check_host);
+    return enroll::join(*request, install, narrator, check);
   });
 }
 
