@@ -2,13 +2,18 @@
 # Fetches drover, verifies it, and runs `drover join` with the arguments given:
 #
 #   curl -fL HUB/install.sh | sudo sh -s - --server HUB --token TOKEN --ca-checksum SUM --worker
+#   curl -fL BASE/install.sh | sudo sh -s - --from 'THE REGISTRATION COMMAND FROM RANCHER'
+#
+# Where drover is installed already it is upgraded first, and with no arguments that is all.
+# DROVER_BINARY names a file to take in place of the download, as is one that lies beside this script.
+# DROVER_BASE_URL and DROVER_SHA256 replace the address and the checksum below.
 #
 # join puts the binary in place once the server has accepted this host, so a failure leaves nothing behind.
 # The braces make sh read to the last line before it runs any: a copy that was cut off does nothing.
 {
 set -eu
 
-# The hub fills these in when it serves the script.
+# The hub fills these in when it serves the script, and scripts/package when it writes dist/.
 base_url=''
 sha256_amd64=''
 sha256_arm64=''
@@ -19,15 +24,22 @@ die() {
   exit 1
 }
 
+has() { command -v "$1" >/dev/null; }
+
 choose_binary() {
   case $(uname -m) in
     x86_64 | amd64) architecture=amd64 expected=$sha256_amd64 ;;
     aarch64 | arm64) architecture=arm64 expected=$sha256_arm64 ;;
     *) die "there is no drover for $(uname -m) processors, only for amd64 and arm64." ;;
   esac
-  [ -n "$base_url" ] || die "this copy names no binary. Use the command from: drover-hub join-command ROLE-FLAGS"
+  expected=${DROVER_SHA256:-$expected} base_url=${DROVER_BASE_URL:-$base_url} file=${DROVER_BINARY:-}
+  beside=$(dirname -- "$0")/drover-linux-$architecture
+  if [ -z "$file" ] && [ -n "$expected" ] && [ -f "$0" ] && [ -f "$beside" ]; then file=$beside; fi
+  origin=${file:-${base_url%/}/drover-linux-$architecture}
+  [ -z "$file" ] || return 0
+  [ -n "$base_url" ] ||
+    die "this copy names no binary. Set DROVER_BASE_URL or DROVER_BINARY, or use the command from: drover-hub join-command ROLE-FLAGS"
   [ -n "$expected" ] || die "the server has no drover for $architecture. Install it here by hand, and run: drover join"
-  url=$base_url/drover-linux-$architecture
 }
 
 # Hardened hosts mount /tmp noexec.
@@ -40,14 +52,45 @@ make_folder() {
   die "found no folder to run a program from. Set TMPDIR to one that is not mounted noexec."
 }
 
+# With a pin, the server's certificate is its own. The checksum, which came with this script, vouches for the binary.
 download() {
-  # With a pin, the server's key is what is checked, in place of its certificate.
-  curl -gfsSL --connect-timeout 30 --speed-time 60 --speed-limit 1 --retry 3 \
-    ${key_pin:+--insecure --pinnedpubkey "sha256//${key_pin#sha256//}"} -o "$folder/drover" "$url" ||
-    die "could not download $url. Check the way to that server and the proxy variables, and run the command again."
+  if has curl; then
+    curl -gfsSL --connect-timeout 30 --speed-time 60 --speed-limit 1 --retry 3 \
+      ${key_pin:+--insecure --pinnedpubkey "sha256//${key_pin#sha256//}"} -o "$folder/drover" "$origin"
+  elif has wget; then
+    # wget reads the proxy variables in lower case only.
+    https_proxy=${https_proxy:-${HTTPS_PROXY:-}} http_proxy=${http_proxy:-${HTTP_PROXY:-}} no_proxy=${no_proxy:-${NO_PROXY:-}} \
+      wget -nv --no-hsts -T 60 -t 3 ${key_pin:+--no-check-certificate} -O "$folder/drover" "$origin"
+  else
+    die "there is neither curl nor wget. Install one, or copy the binary here and name it in DROVER_BINARY."
+  fi
+}
+
+obtain_binary() {
+  if [ -n "$file" ]; then
+    cat -- "$file" >"$folder/drover" || die "could not read $file."
+    advice="Copy it here again; if it is of another release, give its checksum in DROVER_SHA256."
+  else
+    download ||
+      die "could not download $origin. Check the way to that server and the proxy variables, and run the command again."
+    advice="Run the command again; if this stays, something between here and the server changes downloads."
+  fi
   actual=$(sha256sum <"$folder/drover")
-  [ "${actual%% *}" = "$expected" ] ||
-    die "$url has the SHA-256 ${actual%% *}, not $expected. Nothing was installed. Run the command again; if this stays, something between here and the server changes downloads."
+  actual=${actual%% *}
+  [ "$actual" = "${expected:-$actual}" ] ||
+    die "$origin has the SHA-256 $actual, not $expected. Nothing was installed. $advice"
+}
+
+# Where fapolicyd runs, only what a package installed or what it was told of may start. It reloads in the background.
+admit_binary() {
+  has fapolicyd-cli || return 0
+  admitted=1
+  if fapolicyd-cli --file add "$folder/drover" && fapolicyd-cli --update; then sleep 2; fi >&2
+}
+
+clean_up() {
+  [ -z "$admitted" ] || { fapolicyd-cli --file delete "$folder/drover" && fapolicyd-cli --update; } >&2 || true
+  rm -rf "$folder"
 }
 
 # Tokens move to the environment, which other users cannot read.
@@ -66,19 +109,34 @@ join_with() {
   "$binary" join --install "$@"
 }
 
+# Rancher's variables can stand in for every argument.
+asked_to_join() { [ $# -gt 0 ] || [ -n "${CATTLE_TOKEN:-}" ]; }
+
 [ "$(id -u)" = 0 ] || die "this must run as root. Put sudo before sh."
 if [ -x /usr/bin/drover ]; then
-  join_with /usr/bin/drover "$@" # a package's, which is its package manager's to replace
+  asked_to_join "$@" || die "/usr/bin/drover belongs to a package. Upgrade it with the package manager."
+  join_with /usr/bin/drover "$@"
   exit
 fi
-for tool in curl sha256sum mktemp; do
-  command -v "$tool" >/dev/null || die "$tool is missing. Install it, and run the command again."
+for tool in sha256sum mktemp; do
+  has "$tool" || die "$tool is missing. Install it, and run the command again."
 done
 choose_binary
-folder=''
-trap 'rm -rf "$folder"' EXIT
+folder='' admitted=''
+trap clean_up EXIT
 trap 'exit 1' HUP INT TERM
 make_folder
-download
+obtain_binary
+
+# The installed drover does the upgrade, since it is the one that is known to work.
+for installed in /usr/local/bin/drover /opt/drover/bin/drover; do
+  "$installed" --version >/dev/null 2>&1 || continue
+  "$installed" upgrade "$folder/drover" --sha256 "$actual" >&2
+  ! asked_to_join "$@" || join_with "$installed" "$@"
+  exit
+done
+admit_binary
+"$folder/drover" --version >/dev/null ||
+  die "$origin does not run on this host, which needs glibc 2.28 and systemd 239. Nothing was installed."
 join_with "$folder/drover" "$@"
 }

@@ -10,6 +10,7 @@ sources = files(
   'leave.cpp',
   'narrator.cpp',
   'pasted.cpp',
+  'policies.cpp',
   'procedure.cpp',
   'request.cpp',
   'service.cpp',

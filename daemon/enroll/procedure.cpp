@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "enroll/identity.hpp"
+#include "enroll/policies.hpp"
 #include "enroll/stock_files.hpp"
 
 namespace drover::enroll {
@@ -68,7 +69,10 @@ Task<Result<Joined>> Procedure::finish(ServiceSetup setup, const Variables& vari
   if (options_.start || options_.install_binary) {
     const auto binary = install_binary(changes, installation, variables);
     if (!binary) co_return fail(binary);
-    if (changes.changed(*binary)) narrator_.say("Installed " + binary->string());
+    if (changes.changed(*binary)) {
+      narrator_.say("Installed " + binary->string());
+      co_await admit_program(*binary);
+    }
     setup.binary = *binary;
   }
   if (options_.start) installation.unit = setup.unit;

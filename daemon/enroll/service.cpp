@@ -48,7 +48,13 @@ Status write_unit_files(Changes& changes, const ServiceSetup& setup) {
       return written;
     }
   }
-  if (setup.unit == own_unit) return changes.write(file, own_unit_text(setup.binary, setup.paths), 0644);
+  if (setup.unit == own_unit) {
+    const auto unit = own_unit_text(setup.binary, setup.paths);
+    // A copy in /etc would hide what later versions of the package change.
+    const bool packaged = read_file(Path("/lib/systemd/system") / own_unit) == unit ||
+                          read_file(Path("/usr/lib/systemd/system") / own_unit) == unit;
+    return packaged && !path_exists(file) ? Status() : changes.write(file, unit, 0644);
+  }
   if (setup.proxy && (!path_exists(file) || written_by_drover(read_file(file).value_or("")))) {
     if (auto written = changes.write(file, stock_unit_text(setup.binary, setup.stock), 0644); !written) return written;
   }

@@ -8,6 +8,8 @@
 #include "base/copy.hpp"
 #include "base/crypto.hpp"
 #include "base/text.hpp"
+#include "enroll/installation.hpp"
+#include "enroll/policies.hpp"
 #include "host/process.hpp"
 #include "host/systemd.hpp"
 #include "model/stage.hpp"
@@ -23,7 +25,7 @@ constexpr Duration upgrade_poll = 100ms;
 // A binary that says READY=1 and then dies has not come up.
 constexpr Duration upgrade_settling = 2s;
 
-struct Installation {
+struct UpgradeTarget {
   Path binary;
   std::string unit;  // empty where no service runs
 
@@ -35,12 +37,13 @@ Path program_of(const std::string& process) {
   return text::replace_all(std::filesystem::read_symlink("/proc/" + process + "/exe", gone).string(), " (deleted)", "");
 }
 
-// The service's binary, whichever copy of drover was asked; with no service, this one.
-Task<Result<Installation>> find_installation() {
-  Installation found{program_of("self")};
-  if (!host::systemd_is_running() || !host::variable("DROVER_RUN_DIR").empty()) co_return found;
-  const bool under_rancher = path_exists("/etc/systemd/system/rancher-system-agent.service.d/drover.conf");
-  const std::string unit = under_rancher ? "rancher-system-agent.service" : "drover.service";
+// The service's binary, whichever copy of drover was asked; on a host that has not joined, this one.
+Task<Result<UpgradeTarget>> find_target(const Paths& paths) {
+  const auto record = load_installation(paths);
+  if (!record) co_return fail(record);
+  UpgradeTarget found{path_exists(record->binary) ? record->binary : program_of("self")};
+  const auto& unit = record->unit;
+  if (unit.empty() || !host::systemd_is_running()) co_return found;
   const auto state = co_await host::unit_state(unit);
   if (!state) co_return fail(state);
   if (!state->running()) co_return found;
@@ -51,7 +54,7 @@ Task<Result<Installation>> find_installation() {
   co_return found;
 }
 
-Status check_upgradable(const Installation& installed) {
+Status check_upgradable(const UpgradeTarget& installed) {
   if (installed.binary == "/usr/bin/drover") {
     return fail(Error{.message = "/usr/bin/drover belongs to a package, so its package manager must replace it",
                       .remedy = "Run: apt install ./drover_*.deb, or: rpm -U drover-*.rpm"});
@@ -78,20 +81,6 @@ Result<std::string> expected_sum(const UpgradeOrder& order, const UpgradeSay& sa
   return actual;
 }
 
-// Where fapolicyd runs, only what a package installed or what it was told of may start.
-Task<> admit_program(const Path& path, bool trusted) {
-  const host::OutputHandler discard = [](host::Pipe, std::string_view) {};
-  const host::Process script{"sh",
-                             {"-c", R"([ "$2" = 0 ] || ! command -v restorecon || restorecon "$1"
-command -v fapolicyd-cli || exit 0
-fapolicyd-cli --file delete "$1"
-[ "$2" = 0 ] || fapolicyd-cli --file add "$1"
-fapolicyd-cli --update && sleep 2)",
-                              "sh", path, trusted ? "1" : "0"},
-                             host::environment()};
-  co_await host::run_process(script, discard);
-}
-
 Task<Result<std::string>> version_of_program(const Path& program) {
   std::string printed;
   const host::OutputHandler collect = [&](host::Pipe, std::string_view bytes) {
@@ -110,9 +99,9 @@ Task<Result<std::string>> version_of_program(const Path& program) {
 // Tried beside the installed binary, since the folder that it was downloaded to may be mounted noexec.
 Task<Result<std::string>> stage_candidate(const Path& file, const std::string& sum, const Path& candidate) {
   if (auto copied = copy_into_place(file, candidate, 0755, sum); !copied) co_return fail(copied, "nothing was changed");
-  co_await admit_program(candidate, true);
+  co_await admit_program(candidate);
   auto version = co_await version_of_program(candidate);
-  co_await admit_program(candidate, false);
+  co_await forget_program(candidate);
   if (version) co_return version;
   std::ignore = remove_path(candidate);
   co_return fail(Error{.message = fmt::format("nothing was changed: {} is no drover that runs here: {}", file.string(),
@@ -125,7 +114,7 @@ Task<Status> move_program(const Path& from, const Path& to) {
     const int error_number = errno;
     co_return os_failure(error_number, "replacing " + to.string());
   }
-  co_await admit_program(to, true);
+  co_await admit_program(to);
   co_return sync_directory(to.parent_path());
 }
 
@@ -178,7 +167,7 @@ Task<Status> restart_and_await(const std::string& unit, bool was_ready, const Up
   co_return co_await await_service(unit, *invocation, was_ready, order);
 }
 
-Task<Failure> roll_back(const Installation& installed, const UpgradeOrder& order, const Error& cause) {
+Task<Failure> roll_back(const UpgradeTarget& installed, const UpgradeOrder& order, const Error& cause) {
   const auto what = "the new drover did not become ready: " + cause.message;
   auto restored = co_await move_program(installed.beside(".previous"), installed.binary);
   // One that never came up runs no plan, and may not heed the SIGTERM that systemd waits an hour on.
@@ -192,7 +181,7 @@ Task<Failure> roll_back(const Installation& installed, const UpgradeOrder& order
                        .remedy = "See why with: journalctl -u " + installed.unit});
 }
 
-Task<Status> replace_program(const Installation& installed, const UpgradeOrder& order, const UpgradeSay& say) {
+Task<Status> replace_program(const UpgradeTarget& installed, const UpgradeOrder& order, const UpgradeSay& say) {
   const auto candidate = installed.beside(".new");
   if (installed.unit.empty()) co_return co_await move_program(candidate, installed.binary);
   const auto previous = installed.beside(".previous");
@@ -213,7 +202,7 @@ Task<Status> replace_program(const Installation& installed, const UpgradeOrder& 
 Task<Result<Upgraded>> upgrade(const UpgradeOrder& order, const UpgradeSay& say) {
   const auto sum = expected_sum(order, say);
   if (!sum) co_return fail(sum);
-  const auto installed = co_await find_installation();
+  const auto installed = co_await find_target(order.paths);
   if (!installed) co_return fail(installed);
   if (auto allowed = check_upgradable(*installed); !allowed) co_return fail(allowed);
   const auto lock = make_directories(order.paths.run_dir, 0700).and_then([&] {
