@@ -37,9 +37,9 @@ linked_version() {
   fi
 }
 
-# Most of those licences ask that their notices go with a binary. Debian keeps them with each package.
+# Those licences, but for Boost's, ask that their notices go with a binary. Debian keeps them with each package.
 linked_notices() {
-  awk -F '\t' '/^[^#]/ && $3 != "-" && $1 !~ /^Boost\./ { print $1, $3 }' packaging/linked.tsv |
+  awk -F '\t' '/^[^#]/ && $3 != "-" && $2 != "BSL-1.0" { print $1, $3 }' packaging/linked.tsv |
     while read -r name package; do
       printf '==== %s ====\n\n' "$name"
       cat "/usr/share/doc/$package/copyright"

@@ -19,7 +19,7 @@ refresh() {
 after_install() {
   refresh
   if another_drover_serves; then
-    echo "drover: this host's service runs a copy that is not the package's. To change over, run: /usr/bin/drover join" >&2
+    echo "drover: this host's service runs a copy that is not the package's. To change over, delete that copy and run its join command again." >&2
   elif has_systemd; then
     unit=drover.service
     ! runs_packaged "$drop_in" || unit=rancher-system-agent.service
