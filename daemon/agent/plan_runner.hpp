@@ -52,7 +52,7 @@ class PlanRunner {
   Task<> run();
   void stop();
 
-  const RunnerView& view() const { return view_; }
+  const RunnerView& view() const { return shown_; }
 
  private:
   struct Current {
@@ -94,7 +94,7 @@ class PlanRunner {
   bool stopping_ = false;
   Signal woken_;
 
-  RunnerView view_;
+  RunnerView view_;  // may be half changed; others see it only after show()
   RunnerView shown_;
   std::optional<plans::PlanStatus> reported_;
 };

@@ -178,29 +178,32 @@ Task<bool> Signal::wait_for(Duration limit) {
 
 struct TaskGroup::State {
   std::vector<Task<>> not_started;
-  std::optional<Children> children;
+  Children* children = nullptr;  // while run() is awaited: they must not outlive the event loop
+  bool ended = false;
 };
 
 TaskGroup::TaskGroup() : state_(std::make_shared<State>()) {}
 TaskGroup::~TaskGroup() = default;
 
 void TaskGroup::spawn(Task<> task) {
-  if (!state_->children) {
-    state_->not_started.push_back(std::move(task));
+  if (state_->children == nullptr) {
+    if (!state_->ended) state_->not_started.push_back(std::move(task));
   } else if (!state_->children->cancelled()) {
     state_->children->start(std::move(task));
   }
 }
 
 std::size_t TaskGroup::size() const {
-  return state_->children ? state_->children->size() : state_->not_started.size();
+  return state_->children != nullptr ? state_->children->size() : state_->not_started.size();
 }
 
 Task<> TaskGroup::run() {
-  const auto state = state_;
-  state->children.emplace(co_await asio::this_coro::executor);
-  for (auto& task : std::exchange(state->not_started, {})) spawn(std::move(task));
-  co_await state->children->join(true);
+  Children children(co_await asio::this_coro::executor);
+  const auto end = [](State* state) { *state = {.ended = true}; };
+  const std::unique_ptr<State, decltype(end)> running(state_.get(), end);
+  running->children = &children;
+  for (auto& task : std::exchange(running->not_started, {})) spawn(std::move(task));
+  co_await children.join(true);
 }
 
 }  // namespace drover

@@ -42,9 +42,10 @@ std::string condition_of(const Node& node) {
   });
   if (cause == nullptr && blocked != node.notice.end()) cause = &*blocked;
   auto words = cause == nullptr ? "" : text::one_line(cause->id() + ": " + cause->summary);
+  if (node.state.stage.empty() && words.empty()) return "enrolled, and not connected yet";
   if (!node.online()) return words.empty() ? "offline" : "offline; it last said " + words;
   if (!words.empty()) return words;
-  return node.turn == Turn::draining ? "being drained" : "no fault is known; its stage is " + node.state.stage;
+  return node.turn == Turn::draining ? "being drained" : "no fault is known";
 }
 
 }  // namespace
@@ -66,7 +67,7 @@ model::Finding waiting_finding(Reason reason, const Node* ahead, bool joined) {
   if (const auto* cause = own_cause(*ahead)) {
     finding.summary += fmt::format(" {} is blocked by {}.", name, text::shorten(cause->id(), 200));
     finding.remedy = fmt::format("On {}: {}", name, text::shorten(cause->remedy, limits::kib));
-  } else if (!ahead->online()) {
+  } else if (!ahead->online() && !ahead->state.stage.empty()) {
     finding.summary += fmt::format(" {} is offline.", name);
     finding.remedy = fmt::format("Bring {0} back or, if it is gone for good: drover-hub node remove {0}", name);
   } else {

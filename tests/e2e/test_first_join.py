@@ -85,6 +85,7 @@ def test_a_healthy_join_goes_through_its_stages_with_no_alarm(cluster):
             "starting",
             "ready",
         ]
+        assert not [e for e in events if e.get("stage") == "waiting-for-plan" and e["plan"]]
         done = [e["step"] for e in events if e["type"] == "step" and e["state"] == "done"]
         assert done == ["download", "files", "install", "start"]
         blocking = {e["code"] for e in events if e.get("severity") == "blocking"}
@@ -109,7 +110,7 @@ def test_a_valid_change_that_stops_the_kubelet_is_explained_and_its_remedy_works
 def test_the_plain_journal_tells_the_whole_story(cluster, server, worker):
     journal = worker.journal("-t", "drover")
     story = [
-        "Stage enrolling",
+        "Enrolling worker",
         "Stage waiting-for-plan",
         "Blocked by cluster.role-missing",
         "Remedy:",

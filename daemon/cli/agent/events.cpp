@@ -26,8 +26,7 @@ Task<Status> print_events(const EventsOptions& options, const enroll::Paths& pat
     return true;
   };
   for (bool first = true;; first = false) {
-    const auto params = position;
-    auto followed = co_await net::follow_local(paths.control_socket(), "events", params, on_result);
+    auto followed = co_await net::follow_local(paths.control_socket(), "events", json::Object(position), on_result);
     const bool heard = position.contains("seq");
     if (first && !followed && !heard) {
       if (!service_is_down(followed.error())) co_return followed;
