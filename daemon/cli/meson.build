@@ -35,8 +35,10 @@ drover_commands = files(
 hub_commands = files(
   'hub/airgap.cpp',
   'hub/apply.cpp',
+  'hub/backup.cpp',
   'hub/client.cpp',
   'hub/events.cpp',
+  'hub/fleet_text.cpp',
   'hub/kubeconfig.cpp',
   'hub/main.cpp',
   'hub/node.cpp',
@@ -45,4 +47,5 @@ hub_commands = files(
   'hub/pause.cpp',
   'hub/serve.cpp',
   'hub/token.cpp',
+  'hub/wait.cpp',
 )

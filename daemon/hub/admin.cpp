@@ -14,6 +14,8 @@ namespace drover::hub {
 namespace {
 
 std::string command_for(const Identity& identity, const Token& token, const Secret& secret) {
+  // A browser sends no fragment to the server.
+  if (token.kind == token_kind::viewer) return identity.base_url() + "/#token=" + secret.reveal();
   const auto url = text::shell_quote(identity.base_url());
   const auto checksum = identity.ca_checksum();
   if (token.kind == token_kind::report) {
@@ -34,8 +36,9 @@ Answer create_token(Hub& hub, const net::LocalCall& call) {
   Token token{.kind = json::string_at(call.params, "kind"),
               .roles = *roles,
               .description = text::one_line(json::string_at(call.params, "description"))};
-  if (token.kind != token_kind::report && (token.kind != token_kind::join || !roles->any())) {
-    co_return bad_input("a token is for reporting, or for at least one role");
+  if (token.kind != token_kind::report && token.kind != token_kind::viewer &&
+      (token.kind != token_kind::join || !roles->any())) {
+    co_return bad_input("a token is for reporting, for viewing, or for at least one role");
   }
   const Duration lifetime(json::integer_at(call.params, "ttl_ms"));
   if (lifetime > 0ms) token.expires = wall_time() + lifetime;
@@ -82,9 +85,19 @@ Answer list_nodes(Hub& hub, const net::LocalCall& call) {
 }
 
 Answer show_node(Hub& hub, const net::LocalCall& call) {
-  co_return hub.fleet.find(json::string_at(call.params, "name")).map([](const NodePtr& node) {
-    return details_of(*node);
+  const auto node = hub.fleet.find(json::string_at(call.params, "name"));
+  if (!node) co_return fail(node);
+  co_return co_await details_with_output(hub.store, *node);
+}
+
+Answer count_ready(Hub& hub, const net::LocalCall&) {
+  const auto& definition = hub.planner.in_force();
+  const auto ready = std::ranges::count_if(hub.fleet.nodes(), [&](const NodePtr& node) {
+    // Just after an apply, a node still looks up to date until its plan has been made again.
+    const bool considered = node->report_only || (definition && node->given_revision == definition->revision);
+    return considered && standing_of(*node, shown_state(*node)) == Standing::ready;
   });
+  co_return json::Object{{"ready", ready}, {"total", hub.fleet.nodes().size()}};
 }
 
 Answer list_events(Hub& hub, const net::LocalCall& call) {
@@ -152,6 +165,7 @@ constexpr std::array admin_methods{
     AdminMethod{"token-list", list_tokens},
     AdminMethod{"token-revoke", revoke_token, true},
     AdminMethod{"nodes", list_nodes},
+    AdminMethod{"readiness", count_ready},
     AdminMethod{"node-show", show_node},
     AdminMethod{"node-approve", approve_node, true},
     AdminMethod{"node-retry", retry_node},

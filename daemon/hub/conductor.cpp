@@ -40,6 +40,7 @@ rollout::Change change_of(const Node& node) {
   const auto& wanted = node.wanted.plan;
   if (!wanted || !*wanted || !node.lacks((*wanted)->capabilities).empty()) return rollout::Change::unknown;
   if (node.would_found_again() && node.wanted.join_url.empty()) return rollout::Change::unknown;
+  if (node.outran_backup() && !node.leaving) return rollout::Change::restart;
   if (*wanted == node.given || node.leaving || node.turn == Turn::returning) return rollout::Change::none;
   const bool same_stamp = node.given && node.given->restart_stamp == (*wanted)->restart_stamp;
   return same_stamp ? rollout::Change::in_place : rollout::Change::restart;
@@ -53,7 +54,8 @@ bool runs_etcd(const Node& node) {
 
 rollout::Member member_of(const Node& node, bool api_answers) {
   // Until it has reported on its plan, a node that has just connected would look as if it were down.
-  const bool heard = node.online() && (!node.given || node.link->reported || node.would_found_again());
+  const bool heard =
+      node.online() && (!node.given || node.link->reported || node.would_found_again() || node.outran_backup());
   const bool plan_stuck =
       node.result && !node.has_outcome(model::outcome::running) && !node.has_outcome(model::outcome::succeeded);
   return {
@@ -218,6 +220,7 @@ void Conductor::give_plan(std::size_t index) {
   if (members_[index].change == rollout::Change::restart) node.probes.clear();
   node.given = *node.wanted.plan;
   node.delivery = random_hex(16);
+  node.restored = false;
   node.via = vias_[index];
   node.join_url = node.wanted.join_url;
   node.rejoins = node.wanted.rejoins;

@@ -59,7 +59,9 @@ Result<std::unique_ptr<Database>> Database::open(const Path& path) {
   database->connection_.reset(connection, sqlite3_close_v2);
   if (opened != SQLITE_OK) return database->last_failure();
   const auto set_up = database->execute(
-      "PRAGMA busy_timeout = 5000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY");
+      "PRAGMA busy_timeout = 5000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
+      // Each node's events go to a page of their own in the index, so a large fleet writes many pages in each commit.
+      "PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 8192; PRAGMA journal_size_limit = 67108864");
   if (!set_up) return fail(set_up);
   return database;
 }

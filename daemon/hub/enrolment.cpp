@@ -71,7 +71,9 @@ Status check_scope(const Token& token, const NodeRecord& asking) {
                                      : token.kind == token_kind::report && asking.report_only) {
     return {};
   }
-  const auto allowed = token.kind == token_kind::join ? "the roles " + model::to_string(token.roles) : "reporting";
+  const auto allowed = token.kind == token_kind::join     ? "the roles " + model::to_string(token.roles)
+                       : token.kind == token_kind::report ? "reporting"
+                                                          : "viewing";
   return fail(Error{.code = "enroll.token-rejected",
                     .message = fmt::format("the token {} is limited to {}, and this host asks for the roles {}",
                                            token.id, allowed, model::to_string(asking.spec.roles)),

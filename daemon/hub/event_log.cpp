@@ -1,14 +1,23 @@
 #include "hub/event_log.hpp"
 
+#include "hub/history.hpp"
+
 namespace drover::hub {
 
 void append_event(Store& store, const std::string& node_id, const model::Event& event, TimePoint received) {
   const auto seq = static_cast<std::int64_t>(event.seq);
-  store.write({"INSERT OR IGNORE INTO events (node, epoch, seq, received, type, event) VALUES (?, ?, ?, ?, ?, ?)",
-               {node_id, event.epoch, seq, received.time_since_epoch().count(), std::string(event.type()),
-                json::dump(model::to_json(event))}});
+  constexpr std::int64_t bytes_beside_text = 120;  // the other columns, and the indexes
+  auto encoded = json::dump(model::to_json(event));
+  const auto size = std::ssize(encoded) + bytes_beside_text;
+  // A batch may run twice. A unique index would see to that too, for one more page written with each event.
+  store.write(
+      {"INSERT INTO events (node, epoch, seq, received, type, worth, size, event) SELECT ?1, ?2, ?3, ?4, ?5, ?6, "
+       "?7, ?8 WHERE NOT EXISTS (SELECT 1 FROM epochs WHERE node = ?1 AND epoch = ?2 AND seq >= ?3)",
+       {node_id, event.epoch, seq, received.time_since_epoch().count(), std::string(event.type()), worth_of(event),
+        size, std::move(encoded)}});
   // Kept apart from the events, so that dropping old ones does not make a node send them again.
-  store.write({"REPLACE INTO epochs VALUES (?, ?, ?)", {node_id, event.epoch, seq}});
+  store.write({"INSERT INTO epochs VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET seq = max(seq, excluded.seq)",
+               {node_id, event.epoch, seq}});
 }
 
 Task<Result<std::uint64_t>> last_committed_seq(Store& store, std::string node_id, std::string epoch) {

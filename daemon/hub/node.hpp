@@ -54,7 +54,8 @@ struct NodeRecord {
   std::string join_url;  // empty in the founding plan
   int rejoins = 0;       // how often it was sent to another server before it had joined
   bool joined = false;
-  bool wiped = false;  // it has come back knowing of no plan
+  bool wiped = false;     // it has come back knowing of no plan
+  bool restored = false;  // its stored plan comes from a backup
   Turn turn = Turn::none;
   bool cordoned = false;
   Marks marks;                        // those that its Node was last given
@@ -118,6 +119,8 @@ struct Node : NodeRecord {
   const std::string& address() const;
   // The first of these capabilities that its agent lacks, or the empty string.
   std::string lacks(const std::vector<std::string>& capabilities) const;
+  // It got another plan after the backup was made, so the stored one is never sent.
+  bool outran_backup() const { return restored && given && !state.plan.empty() && state.plan != given->checksum; }
   // Its plan would start a second cluster on an empty host.
   bool would_found_again() const { return wiped && given && join_url.empty(); }
 };

@@ -8,19 +8,12 @@
 #include "base/version.hpp"
 #include "hub/admin.hpp"
 #include "hub/conductor.hpp"
+#include "hub/history.hpp"
 #include "hub/log.hpp"
 #include "hub/routes.hpp"
 
 namespace drover::hub {
 namespace {
-
-Result<Fd> claim_data_dir(const Path& folder) {
-  if (auto made = make_directories(folder, 0700); !made) return fail(made);
-  auto lock = lock_file(folder / "lock");
-  if (lock || lock.error().os_error != EWOULDBLOCK) return lock;
-  return fail(Error{.message = fmt::format("another drover-hub is serving from {}", folder.string()),
-                    .remedy = "Stop it, or give this one another --data-dir."});
-}
 
 // Null where no file is named.
 Result<std::shared_ptr<Definition>> read_seed(const std::string& file) {
@@ -91,6 +84,14 @@ Path own_folder() {
 
 }  // namespace
 
+Result<Fd> claim_data_dir(const Path& folder) {
+  if (auto made = make_directories(folder, 0700); !made) return fail(made);
+  auto lock = lock_file(folder / "lock");
+  if (lock || lock.error().os_error != EWOULDBLOCK) return lock;
+  return fail(Error{.message = fmt::format("another drover-hub is serving from {}", folder.string()),
+                    .remedy = "Stop it, or name another --data-dir."});
+}
+
 Status Hub::load(const Path& database) {
   return store.open(database)
       .and_then([&] { return tokens.load(); })
@@ -99,6 +100,9 @@ Status Hub::load(const Path& database) {
 }
 
 Status serve(const ServeOptions& options, const std::function<void(const json::Object&)>& announce) {
+  if (options.history_age <= 0ms || options.history_mib <= 0) {
+    return bad_input("--history-age and --history-mib must be above 0");
+  }
   const auto definition = read_seed(options.cluster_file);
   if (!definition) return fail(definition);
   const Path data_dir = options.data_dir;
@@ -110,7 +114,7 @@ Status serve(const ServeOptions& options, const std::function<void(const json::O
   if (!url) return fail(url);
 
   Hub hub;
-  if (auto loaded = hub.load(data_dir / "hub.db"); !loaded) return loaded;
+  if (auto loaded = hub.load(database_path(data_dir)); !loaded) return loaded;
   if (auto presented = present_identity(hub, *server, *url, options); !presented) return presented;
   auto control = net::LocalServer::listen(socket_path(data_dir));
   if (!control) return fail(control);
@@ -127,6 +131,7 @@ Status serve(const ServeOptions& options, const std::function<void(const json::O
   tasks.push_back(server->serve([&](const net::ServerRequest& request) { return routes.answer(request); }));
   tasks.push_back(control->serve([&](const net::LocalCall& call) { return administer(hub, call); }));
   tasks.push_back(renew_certificate(hub, *server, options));
+  tasks.push_back(bound_history(hub.store, options.history_age, options.history_mib * std::int64_t{limits::mib}));
   tasks.push_back(feed_watchdog());
   tasks.push_back(call_once_running([&] {
     log_info(fmt::format("drover-hub {} serves {} from {}", version(), hub.identity.base_url(), data_dir.string()));

@@ -15,6 +15,13 @@ inline Path socket_path(const Path& data_dir) {
   return data_dir / "hub.sock";
 }
 
+inline Path database_path(const Path& data_dir) {
+  return data_dir / "hub.db";
+}
+
+// Makes the folder, and keeps other hubs out of it while the descriptor is open.
+Result<Fd> claim_data_dir(const Path& folder);
+
 struct ServeOptions {
   std::string data_dir = default_data_dir;
   std::string cluster_file;  // only seeds a hub that has no cluster
@@ -24,6 +31,8 @@ struct ServeOptions {
   std::string tls_key;
   std::string tls_ca;
   std::string binaries;  // by default the folder of this program
+  Duration history_age = std::chrono::days(90);
+  int history_mib = 1024;
 };
 
 // Serves until SIGTERM or SIGINT. Once it answers, `announce` gets what `join-command` gives, but no token and no

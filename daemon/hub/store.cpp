@@ -20,8 +20,15 @@ constexpr std::array migrations{
        CREATE TABLE epochs (node TEXT, epoch TEXT, seq INTEGER NOT NULL, PRIMARY KEY (node, epoch)) WITHOUT ROWID;
        CREATE TABLE events (
          position INTEGER PRIMARY KEY AUTOINCREMENT, node TEXT NOT NULL, epoch TEXT NOT NULL, seq INTEGER NOT NULL,
-         received INTEGER NOT NULL, type TEXT NOT NULL, event TEXT NOT NULL, UNIQUE (node, epoch, seq));
-       CREATE INDEX events_of_node ON events (node, position);)",
+         received INTEGER NOT NULL, type TEXT NOT NULL, worth INTEGER NOT NULL, size INTEGER NOT NULL,
+         event TEXT NOT NULL);
+       CREATE INDEX events_of_node ON events (node);
+       CREATE INDEX events_by_age ON events (worth, received);
+       CREATE TABLE history (bytes INTEGER NOT NULL, events_ever INTEGER NOT NULL);
+       INSERT INTO history VALUES (0, 0);
+       CREATE TRIGGER event_added AFTER INSERT ON events
+         BEGIN UPDATE history SET bytes = bytes + new.size, events_ever = events_ever + 1; END;
+       CREATE TRIGGER event_dropped AFTER DELETE ON events BEGIN UPDATE history SET bytes = bytes - old.size; END;)",
 };
 
 }  // namespace

@@ -26,6 +26,7 @@ class Store {
   Task<> until_committed();
   // How many writes are on disk.
   std::uint64_t committed() const { return committed_; }
+  bool healthy() const { return health_.has_value(); }
   // Notified after each batch, whether or not it succeeded.
   Signal& batch_ended() { return batch_ended_; }
 

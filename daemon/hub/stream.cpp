@@ -16,6 +16,21 @@ constexpr std::size_t largest_event_bytes = 256 * limits::kib;
 constexpr std::size_t largest_hello_bytes = 2 * limits::mib;
 constexpr std::uint64_t highest_seq = std::uint64_t{1} << 53;  // the most that every JSON reader keeps exact
 
+// A node's part of the event loop: a tenth, after a first 50 ms that it earns back while it is quiet.
+class LoopShare {
+ public:
+  // Counts the time from `began` to now, and gives how long the node must now go unread.
+  Duration spend(std::chrono::steady_clock::time_point began) {
+    const auto now = std::chrono::steady_clock::now();
+    paid_until_ = std::max(paid_until_, began) + 10 * (now - began);
+    const auto owed = std::chrono::duration_cast<Duration>(paid_until_ - now);
+    return owed < 500ms ? 0ms : std::min<Duration>(owed - 480ms, 5s);
+  }
+
+ private:
+  std::chrono::steady_clock::time_point paid_until_;
+};
+
 class Session {
  public:
   Session(Hub& hub, NodePtr node, net::WebSocket& socket) : hub_(hub), node_(std::move(node)), socket_(socket) {
@@ -50,6 +65,7 @@ class Session {
       const auto received = co_await socket_.read();
       if (!received) co_return link_->close(received.error().message);
       if (!open()) continue;
+      const auto began = std::chrono::steady_clock::now();
       auto message = model::decode(*received);
       if (!message) {
         link_->close(message.error().message);
@@ -57,6 +73,7 @@ class Session {
         co_await greet(std::get_if<model::Hello>(&*message), received->size());
       } else {
         take(*message, received->size());
+        if (const auto pause = share_.spend(began); pause > 0ms) co_await sleep_for(pause);
       }
       if (uncommitted_bytes_ > most_uncommitted_bytes) {
         co_await hub_.store.until_committed();
@@ -173,7 +190,7 @@ class Session {
   bool offer_is_due() const {
     const auto& node = *node_;
     return node.given && node.delivery != offered_ && !hub_.fleet.paused() && !node.would_found_again() &&
-           node.lacks(node.given->capabilities).empty();
+           !node.outran_backup() && node.lacks(node.given->capabilities).empty();
   }
 
   // A plan too waits for the disk: after a crash the hub must know of every plan that a node may be running.
@@ -205,6 +222,7 @@ class Session {
   std::uint64_t acknowledged_ = 0;
   std::uint64_t folded_ = 0;  // the hello's state holds the events up to here
   std::size_t uncommitted_bytes_ = 0;
+  LoopShare share_;
   std::string offered_;
   std::optional<std::vector<model::Finding>> notice_;  // as last sent
 };

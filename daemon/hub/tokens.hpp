@@ -1,4 +1,5 @@
-// Join tokens. One is written "<id>.<secret>", as a node's credential is, and only the secret's hash is kept.
+// Join and viewer tokens. One is written "<id>.<secret>", as a node's credential is, and only the secret's hash is
+// kept.
 #pragma once
 
 #include <map>
@@ -14,6 +15,7 @@ namespace drover::hub {
 namespace token_kind {
 inline constexpr const char* join = "join";
 inline constexpr const char* report = "report";  // enrols only nodes that get no plan
+inline constexpr const char* viewer = "viewer";  // reads the page, the API and /metrics, and enrols nothing
 }  // namespace token_kind
 
 struct Token {

@@ -9,8 +9,16 @@ namespace {
 
 constexpr std::size_t most_queued_changes = 512;
 
+bool is_up_to_date(const Node& node) {
+  const auto& wanted = node.wanted.plan;
+  return node.given && wanted && *wanted == node.given && node.state.plan == node.given->checksum &&
+         node.turn == Turn::none && node.joined;
+}
+
+}  // namespace
+
 // The hub's notice shows at once, and in place of the node's echo of an earlier one.
-model::NodeState state_with_notice(const Node& node) {
+model::NodeState shown_state(const Node& node) {
   auto state = node.state;
   if (state.stage.empty()) {
     state.stage = model::stage::enrolling;
@@ -27,16 +35,14 @@ model::NodeState state_with_notice(const Node& node) {
   return state;
 }
 
-bool is_up_to_date(const Node& node) {
-  const auto& wanted = node.wanted.plan;
-  return node.given && wanted && *wanted == node.given && node.state.plan == node.given->checksum &&
-         node.turn == Turn::none && node.joined;
+Standing standing_of(const Node& node, const model::NodeState& shown) {
+  if (!node.online()) return Standing::offline;
+  const bool waits = std::ranges::count(shown.findings, "cluster.waiting-turn", &model::Finding::code) > 0;
+  return standing_from(shown.stage, shown.root_cause(), waits, node.report_only || is_up_to_date(node));
 }
 
-}  // namespace
-
 json::Object summary_of(const Node& node) {
-  const auto state = state_with_notice(node);
+  const auto state = shown_state(node);
   const auto* cause = state.root_cause();
   const auto* step = state.running_step();
   json::Object summary{
@@ -50,6 +56,7 @@ json::Object summary_of(const Node& node) {
       {"online", node.online()},
       {"revoked", node.revoked},
       {"last_seen", json::string_or_null(node.seen == TimePoint() ? "" : format_time_ms(node.seen))},
+      {"standing", to_string(standing_of(node, state))},
       {"stage", state.stage},
       {"since", format_time_ms(state.since)},
       {"activity", model::activity_of(state)},
@@ -82,6 +89,20 @@ json::Object details_of(const Node& node) {
   return details;
 }
 
+Task<Result<json::Object>> details_with_output(Store& store, NodePtr node) {
+  Statement query{
+      "SELECT position, event FROM (SELECT * FROM events WHERE node = ? ORDER BY position DESC LIMIT 1000) "
+      "WHERE type = 'output' ORDER BY position DESC LIMIT 20",
+      {node->id}};
+  const auto rows = co_await store.read(std::move(query));
+  if (!rows) co_return fail(rows);
+  json::Array output;
+  for (const auto& row : *rows) output.insert(output.begin(), record_in(row, 1).value_or(json::Object()));
+  auto details = details_of(*node);
+  details["output"] = std::move(output);
+  co_return details;
+}
+
 json::Array summaries_of(const Fleet& fleet) {
   json::Array nodes;
   for (const auto& node : fleet.nodes()) nodes.emplace_back(summary_of(*node));
@@ -93,6 +114,8 @@ NodeFeed::NodeFeed(Fleet& fleet) : fleet_(fleet) {
 }
 
 void NodeFeed::publish(const Node& node) {
+  encoded_.erase(node.id);
+  for (auto* follower : followers_) follower->note(node.id);
   std::optional<json::Object> summary;
   for (auto* watcher : watchers_) {
     if (watcher->changes_.size() >= most_queued_changes && !node.removed) {
@@ -119,6 +142,38 @@ Task<json::Array> NodeFeed::Watcher::next() {
     if (const auto node = feed_.fleet_.with_id(id)) changes_.emplace_back(summary_of(*node));
   }
   co_return std::exchange(changes_, json::Array());
+}
+
+NodeFeed::Follower::Follower(NodeFeed& feed) : feed_(feed) {
+  feed.followers_.push_back(this);
+  for (const auto& node : feed.fleet_.nodes()) note(node->id);
+}
+
+NodeFeed::Follower::~Follower() {
+  feed_.followers_.remove(this);
+  if (feed_.followers_.empty()) feed_.encoded_.clear();
+}
+
+void NodeFeed::Follower::note(const std::string& id) {
+  if (noted_.insert(id).second) due_.push_back(id);
+  changed_.notify();
+}
+
+Task<> NodeFeed::Follower::until_behind(Duration limit) {
+  if (!behind()) co_await changed_.wait_for(limit);
+}
+
+std::string NodeFeed::Follower::take(std::size_t bytes) {
+  std::string taken;
+  for (; behind() && taken.size() < bytes; due_.pop_front()) {
+    const auto& id = due_.front();
+    noted_.erase(id);
+    if (!taken.empty()) taken += ',';
+    const auto node = feed_.fleet_.with_id(id);
+    if (node && !feed_.encoded_.contains(id)) feed_.encoded_[id] = json::dump(summary_of(*node));
+    taken += node ? feed_.encoded_[id] : json::dump(json::Object{{"id", id}, {"removed", true}});
+  }
+  return taken;
 }
 
 }  // namespace drover::hub

@@ -41,12 +41,16 @@ Result<json::Object> HubClient::call(const std::string& method, const json::Obje
 }
 
 Status HubClient::follow(const std::string& method, const json::Object& params, const Show& each) const {
-  const auto ended = run_to_end(net::follow_local(hub::socket_path(data_dir), method, params, [&](const auto& result) {
+  return run_to_end(following(method, params, each));
+}
+
+Task<Status> HubClient::following(std::string method, json::Object params, Show each) const {
+  const auto ended = co_await net::follow_local(hub::socket_path(data_dir), method, params, [&](const auto& result) {
     each(result);
     return true;
-  }));
-  if (!ended) return fail(explained(ended.error(), data_dir));
-  return {};
+  });
+  if (!ended) co_return fail(explained(ended.error(), data_dir));
+  co_return Status();
 }
 
 Result<Exit> HubClient::show(const Result<json::Object>& answer, const Show& in_words) const {

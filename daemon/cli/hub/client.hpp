@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/json.hpp"
+#include "base/task.hpp"
 #include "cli/common/command.hpp"
 
 namespace drover::cli {
@@ -23,6 +24,8 @@ struct HubClient {
   Result<json::Object> call(const std::string& method, const json::Object& params = {}) const;
   // For a method that sends many results.
   Status follow(const std::string& method, const json::Object& params, const Show& each) const;
+  // The same, on an event loop that has more to do.
+  Task<Status> following(std::string method, json::Object params, Show each) const;
   // Prints the answer as JSON, or through `in_words`.
   Result<Exit> show(const Result<json::Object>& answer, const Show& in_words) const;
 };

@@ -8,6 +8,8 @@ namespace drover::cli {
 void declare_serve(Command& root);
 void declare_token(Command& root);  // and join-command
 void declare_nodes(Command& root);
+void declare_wait(Command& root);
+void declare_backup(Command& root);  // and restore
 void declare_node(Command& root);
 void declare_hub_events(Command& root);
 void declare_hub_apply(Command& root);

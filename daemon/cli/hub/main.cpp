@@ -8,10 +8,12 @@ void declare_commands(drover::cli::Command& root) {
   declare_token(root);
   declare_nodes(root);
   declare_node(root);
+  declare_wait(root);
   declare_hub_events(root);
   declare_hub_apply(root);
   declare_pause(root);
   declare_kubeconfig(root);
+  declare_backup(root);
   declare_airgap(root);
 }
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "base/text.hpp"
@@ -37,6 +39,25 @@ void print_node_spec(const json::Object& node) {
   print(labels_and_taints_of(node));
 }
 
+std::string timeline_of(const model::NodeState& state, bool online) {
+  const auto end_of = [&](const model::StepState& step) {
+    const bool runs = online && step.last.state == model::step_state::running;
+    return std::max({step.started, step.changed, runs ? wall_time() : TimePoint()});
+  };
+  const auto first = std::ranges::min(state.steps, {}, &model::StepState::started).started;
+  const auto whole = std::max(end_of(std::ranges::max(state.steps, {}, end_of)) - first, 1ms);
+  const auto share = [&](TimePoint time) { return std::chrono::duration<double>(time - first) / whole; };
+  std::vector<std::vector<std::string>> rows{{"AT", "TOOK", "STEP"}};
+  if (decorated()) rows[0].insert(rows[0].end() - 1, "");
+  for (const auto& step : state.steps) {
+    rows.push_back({"+" + format_duration(step.started - first), format_duration(end_of(step) - step.started),
+                    describe(model::Event{.body = step.last})});
+    const auto drawn = bar(share(step.started), share(end_of(step) + 1ms), 20);
+    if (decorated()) rows.back().insert(rows.back().end() - 1, drawn);
+  }
+  return table(rows);
+}
+
 void print_node(const json::Object& node) {
   const auto state = model::node_state_from_json(node);
   const auto field = [&](std::string_view key) { return text::one_line(json::string_at(node, key)); };
@@ -47,13 +68,15 @@ void print_node(const json::Object& node) {
              {"Stage", fmt::format("{} since {}", paint(field("stage"), colour_of_stage(state.stage)), field("since"))},
              {"Status", status_of(node)},
              {"Plan", model::short_checksum(field("plan"))}}));
-  if (!state.steps.empty() || !state.probes.empty()) print("");
-  for (const auto& step : state.steps) {
-    print(fmt::format("{} ({})", describe(model::Event{.body = step.last}),
-                      format_duration(step.changed - step.started)));
-  }
-  for (const auto& probe : state.probes) print(describe(model::Event{.body = probe.last}));
+  if (!json::bool_at(node, "online") && !field("last_seen").empty()) print("Last seen  " + field("last_seen"));
   if (!state.findings.empty()) print("\n" + format_findings(state.findings));
+  if (!state.steps.empty()) print("\n" + timeline_of(state, json::bool_at(node, "online")));
+  if (!state.probes.empty()) print("");
+  for (const auto& probe : state.probes) print(describe(model::Event{.body = probe.last}));
+  if (!json::array_at(node, "output").empty()) print("\n" + paint("Recent output", Colour::bold));
+  for (const auto& event : json::list_at(node, "output", model::event_from_json)) {
+    if (event) print(format_time(event->time) + " " + describe(*event));
+  }
 }
 
 void print_node_message(const json::Object& answer) {
@@ -91,7 +114,7 @@ void declare_node(Command& root) {
     return command;
   };
 
-  add("show", "Show its steps, probes and findings").action([given] {
+  add("show", "Show its findings, steps, probes and recent output").action([given] {
     return given->hub.show(given->call("node-show"), print_node);
   });
 

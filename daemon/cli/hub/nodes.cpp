@@ -9,17 +9,30 @@
 #include "cli/common/output.hpp"
 #include "cli/hub/client.hpp"
 #include "cli/hub/commands.hpp"
+#include "cli/hub/fleet_text.hpp"
 #include "cli/hub/node_text.hpp"
+#include "hub/rancher_fleet.hpp"
 #include "model/event.hpp"
 
 namespace drover::cli {
 namespace {
 
-// The nodes as the hub has told them so far.
+// Each reading fetches every plan Secret.
+constexpr Duration rancher_poll = 15s;
+
+struct NodesArguments {
+  HubClient hub;
+  bool watch = false;
+  std::string kubeconfig;
+  std::string space = "fleet-default";
+};
+
+// The nodes as they have been told so far.
 struct KnownNodes {
   std::vector<std::string> order;
   std::map<std::string, json::Object> by_id;
   bool paused = false;
+  bool heard = false;
 
   // Gives what was known of it before.
   json::Object update(const json::Object& node) {
@@ -32,34 +45,27 @@ struct KnownNodes {
     }
     return before;
   }
+
+  hub::Summaries all() const {
+    hub::Summaries nodes;
+    for (const auto& id : order) nodes.push_back(&by_id.at(id));
+    return nodes;
+  }
 };
 
-std::string nodes_table(const KnownNodes& known) {
-  std::vector<std::vector<std::string>> rows{{"NAME", "ROLES", "STAGE", "FOR", "STATUS"}};
-  for (const auto& id : known.order) {
-    const auto& node = known.by_id.at(id);
-    const auto stage = text::one_line(json::string_at(node, "stage"));
-    const auto age = std::max(wall_time() - json::time_at(node, "since"), 0ms);
-    rows.push_back({full_name_of(node), roles_of(node), paint(stage, colour_of_stage(stage)),
-                    format_duration(std::chrono::ceil<std::chrono::seconds>(age)), status_of(node)});
+// By the clock and not by changes: times count on, the window may be resized, and a busy fleet costs no more frames.
+Task<> keep_drawing(const KnownNodes& known) {
+  std::string drawn;
+  while (true) {
+    co_await sleep_for(known.order.size() > 500 ? 1s : 200ms);
+    winsize size{};
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row == 0) size = {.ws_row = 24, .ws_col = 80};
+    const auto screen = fleet_screen(known.all(), known.paused, std::max<std::size_t>(size.ws_col, 20),
+                                     std::max<std::size_t>(size.ws_row, 9) - 1);
+    if (!known.heard || std::exchange(drawn, screen) == screen) continue;
+    // Wrapping is off meanwhile, since some characters are two columns wide.
+    print("\x1b[?7l\x1b[H" + text::replace_all(screen, "\n", "\x1b[K\n") + "\x1b[J\x1b[?7h");
   }
-  return table(rows) + (known.paused ? "\nThe hub is paused, and sends no plans until: drover-hub resume" : "");
-}
-
-// The table, and under it the root causes, cut to the height of the terminal.
-void redraw_nodes(const KnownNodes& known) {
-  auto screen = nodes_table(known);
-  for (const auto& id : known.order) {
-    const auto findings = findings_of(known.by_id.at(id));
-    if (findings.empty() || !findings.front().blocking() || findings.front().code == "cluster.waiting-turn") continue;
-    screen +=
-        fmt::format("\n\n{}: {}", paint(full_name_of(known.by_id.at(id)), Colour::bold), describe(findings.front()));
-  }
-  winsize size{};
-  const std::size_t height = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 1 ? size.ws_row - 1 : 23;
-  auto lines = text::split(screen, '\n');
-  lines.resize(std::min(lines.size(), height));
-  print("\x1b[H" + text::join(lines, "\x1b[K\n") + "\x1b[J");
 }
 
 // A download gets a line for each tenth, not for each event.
@@ -88,34 +94,78 @@ void print_changes(const json::Object& before, const json::Object& node) {
   }
 }
 
-Result<Exit> run_nodes(const HubClient& hub, bool watch) {
-  KnownNodes known;
-  const bool redraws = watch && !hub.json && decorated();
-  const auto ended = hub.follow("nodes", {{"watch", watch}}, [&](const json::Object& page) {
-    known.paused = json::bool_at(page, "paused", known.paused);
-    for (const auto& node : json::list_at(page, "nodes", [](const json::Object& each) { return each; })) {
-      const auto before = known.update(node);
-      if (watch && hub.json && before != node) print_json(node);
-      if (watch && !hub.json && !redraws) print_changes(before, node);
+Task<Result<json::Object>> read_from_rancher(const NodesArguments& given) {
+  auto config = net::load_kubeconfig(given.kubeconfig);
+  if (!config) co_return bad_input(config.error().message);
+  config->dial.proxy = net::ProxySettings::from_environment();
+  co_return co_await hub::read_rancher_fleet(*config, given.space);
+}
+
+Task<Status> follow_rancher(const NodesArguments& given, const KnownNodes& known, const HubClient::Show& take) {
+  while (true) {
+    auto page = co_await read_from_rancher(given);
+    if (!page) co_return fail(page);
+    if (!known.heard) note_warnings(*page);
+    auto gone = known.by_id;
+    for (const auto* node : hub::summaries_in(json::array_at(*page, "nodes"))) gone.erase(json::string_at(*node, "id"));
+    for (auto& [id, node] : gone) {
+      node["removed"] = true;
+      (*page)["nodes"].as_array().emplace_back(node);
     }
-    if (redraws) redraw_nodes(known);
+    take(*page);
+    co_await sleep_for(rancher_poll);
+  }
+}
+
+Task<> follow_nodes(const NodesArguments& given, KnownNodes& known, bool redraws, Status& ended) {
+  const HubClient::Show take = [&](const json::Object& page) {
+    known.heard = true;
+    known.paused = json::bool_at(page, "paused", known.paused);
+    for (const auto* node : hub::summaries_in(json::array_at(page, "nodes"))) {
+      const auto before = known.update(*node);
+      if (given.hub.json && before != *node) print_json(*node);
+      if (!given.hub.json && !redraws) print_changes(before, *node);
+    }
+  };
+  json::Object params{{"watch", true}};
+  auto following = given.kubeconfig.empty() ? given.hub.following("nodes", std::move(params), take)
+                                            : follow_rancher(given, known, take);
+  ended = co_await std::move(following);
+}
+
+Result<Exit> watch_nodes(const NodesArguments& given) {
+  KnownNodes known;
+  Status ended;
+  if (!given.hub.json && decorated()) {
+    run_to_end(race(follow_nodes(given, known, true, ended), keep_drawing(known)));
+  } else {
+    run_to_end(follow_nodes(given, known, false, ended));
+  }
+  return ended.map([] { return Exit::fine; });
+}
+
+Result<Exit> list_nodes(const NodesArguments& given) {
+  const auto listed = given.kubeconfig.empty() ? given.hub.call("nodes") : run_to_end(read_from_rancher(given));
+  return given.hub.show(listed, [&](const json::Object& answer) {
+    const auto nodes = hub::summaries_in(json::array_at(answer, "nodes"));
+    print(nodes_table(nodes));
+    if (json::bool_at(answer, "paused")) print("The hub is paused, and sends no plans until: drover-hub resume");
+    // A pipe gets one line a node, unless there is no hub that `node show` could ask for the remedies.
+    if (isatty(STDOUT_FILENO) != 1 && given.kubeconfig.empty()) return;
+    if (const auto causes = hub::causes_among(nodes); !causes.empty()) print("\n" + causes_text(causes));
   });
-  if (!ended) return fail(ended);
-  json::Array nodes;
-  for (const auto& id : known.order) nodes.emplace_back(known.by_id.at(id));
-  return hub.show(json::Object{{"paused", known.paused}, {"nodes", nodes}},
-                  [&](const json::Object&) { print(nodes_table(known)); });
 }
 
 }  // namespace
 
 void declare_nodes(Command& root) {
-  const auto hub = std::make_shared<HubClient>();
-  const auto watch = std::make_shared<bool>();
+  const auto given = std::make_shared<NodesArguments>();
   auto command = root.subcommand("nodes", "List the nodes, each with its stage and what it waits for");
-  command.flag("--watch", *watch, "Keep showing changes");
-  hub->declare(command);
-  command.action([hub, watch] { return run_nodes(*hub, *watch); });
+  command.flag("--watch", given->watch, "Keep showing changes");
+  command.option("--kubeconfig", given->kubeconfig, "Read Rancher's management cluster, and need no hub");
+  command.option("--namespace", given->space, "With --kubeconfig: the namespace of the plan Secrets");
+  given->hub.declare(command);
+  command.action([given] { return given->watch ? watch_nodes(*given) : list_nodes(*given); });
 }
 
 }  // namespace drover::cli

@@ -36,6 +36,8 @@ void declare_serve(Command& root) {
   command.option("--tls-ca", options.tls_ca, "Its CA, unless that is publicly trusted or ends the chain");
   command.option("--binaries", options.binaries,
                  "A folder with drover-linux-amd64 and -arm64 (default: this program's)");
+  command.option("--history-age", options.history_age, "How long findings are kept; other events go sooner");
+  command.option("--history-mib", options.history_mib, "The most that stored events may take");
   command.json_flag(arguments->json);
   command.action([arguments] {
     const auto announce = [&](const json::Object& invitation) { announce_hub(invitation, arguments->json); };

@@ -13,14 +13,19 @@ struct NewToken {
   HubClient hub;
   RoleFlags roles;
   bool report_only = false;
+  bool viewer = false;
   Duration lifetime = 24h;
   std::string description;
 
   Result<json::Object> create() const {
     if (report_only && roles.roles().any()) return bad_input("--report-only takes no roles: Rancher gives those");
-    const auto allowed = report_only ? model::Roles() : roles.required_roles();
+    if (viewer && (report_only || roles.roles().any()))
+      return bad_input("--viewer takes no roles and no --report-only");
+    const auto allowed = report_only || viewer ? model::Roles() : roles.required_roles();
     if (!allowed) return fail(allowed);
-    return hub.call("token-create", {{"kind", report_only ? "report" : "join"},
+    return hub.call("token-create", {{"kind", viewer        ? "viewer"
+                                              : report_only ? "report"
+                                                            : "join"},
                                      {"roles", json::from_strings(model::role_names(*allowed))},
                                      {"ttl_ms", lifetime.count()},
                                      {"description", description}});
@@ -32,11 +37,15 @@ void declare_new_token(Command command, const std::string& key) {
   const auto token = std::make_shared<NewToken>();
   token->roles.declare(command);
   command.flag("--report-only", token->report_only, "For nodes under Rancher, which only report their progress");
-  command.option("--ttl", token->lifetime, "How long it can enrol nodes; 0 for no end");
+  if (key == "token") command.flag("--viewer", token->viewer, "For the page, the API and /metrics");
+  command.option("--ttl", token->lifetime, "How long it is valid; 0 for no end");
   command.option("--description", token->description, "A note for token list");
   token->hub.declare(command);
   command.action([token, key] {
-    return token->hub.show(token->create(), [&](const json::Object& made) { print(json::string_at(made, key)); });
+    return token->hub.show(token->create(), [&](const json::Object& made) {
+      print(json::string_at(made, key));
+      if (token->viewer && decorated()) note("The page: " + json::string_at(made, "command"));
+    });
   });
 }
 

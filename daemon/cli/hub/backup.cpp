@@ -1,0 +1,48 @@
+#include "hub/backup.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/common/output.hpp"
+#include "cli/hub/client.hpp"
+#include "cli/hub/commands.hpp"
+
+namespace drover::cli {
+namespace {
+
+void print_backed_up(const json::Object& made) {
+  print(fmt::format("Wrote {} (nodes: {}). It holds the CA's key and the cluster's tokens, so keep it secret.",
+                    json::string_at(made, "file"), json::integer_at(made, "nodes")));
+}
+
+void print_restored(const json::Object& made) {
+  if (const auto aside = json::string_at(made, "replaced"); !aside.empty()) print("The old database is in " + aside);
+  print(
+      fmt::format("Restored (nodes: {}). Start the hub at its old URL; it starts paused. Then apply the newest "
+                  "cluster.yaml, and run: drover-hub resume",
+                  json::integer_at(made, "nodes")));
+}
+
+}  // namespace
+
+void declare_backup(Command& root) {
+  struct Arguments {
+    HubClient hub;
+    std::string file;
+    bool force = false;
+  };
+  const auto given = std::make_shared<Arguments>();
+  auto backup = root.subcommand("backup", "Copy all that the hub keeps to one file, also while it serves");
+  backup.required("FILE", given->file, "Where to write it");
+  given->hub.declare(backup);
+  backup.action([given] { return given->hub.show(hub::back_up(given->hub.data_dir, given->file), print_backed_up); });
+
+  auto restore = root.subcommand("restore", "Put a backup into the data folder of a hub that is stopped");
+  restore.required("FILE", given->file, "The backup");
+  restore.flag("--force", given->force, "Move aside a database that is there");
+  given->hub.declare(restore);
+  restore.action([given] {
+    return given->hub.show(hub::restore(given->hub.data_dir, given->file, given->force), print_restored);
+  });
+}
+
+}  // namespace drover::cli
