@@ -69,11 +69,14 @@ std::string view_message(const Hub& hub, NodeFeed::Follower& follower) {
 Task<> send_view(Hub& hub, const Secret& token, net::WebSocket& socket) {
   NodeFeed::Follower follower(hub.feed);
   while (check_viewer(hub, token)) {
+    const auto began = std::chrono::steady_clock::now();
     const auto message = view_message(hub, follower);
+    const auto spent = std::chrono::duration_cast<Duration>(std::chrono::steady_clock::now() - began);
     if (!co_await socket.write(message)) co_return;
     if (follower.behind() && message.size() >= view_message_bytes) continue;
     co_await follower.until_behind(view_heartbeat);
-    co_await sleep_for(view_pace);
+    // A node with a huge state that keeps changing must not have the loop spend its time on showing it.
+    co_await sleep_for(std::max(view_pace, 2 * spent));
   }
   co_await socket.close("the viewer token is no longer valid");
 }

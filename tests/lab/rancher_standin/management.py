@@ -19,6 +19,7 @@ class Management:
         admin = site.ca.issue(common_name="admin", groups=("system:masters",))
         self.admin = Client(url, site.ca.client_context(admin))
         self.anonymous = Client(url, site.ca.client_context(), timeout=None)
+        self.ca = site.ca.pem
         site.ca.save(site.dir / "ca")
         site.certificate().save(site.dir / "serving")
         self._start()
