@@ -15,10 +15,11 @@ WORKER_LABEL = "node-role.kubernetes.io/worker"
 
 class Cluster:
     def __init__(self, lab, hub_binary):
+        self.lab = lab
         self.hosts = dict(zip(ROLES, lab.add_hosts(*ROLES), strict=True))
         self.hub = RunningHub(lab, hub_binary, self.file(100))
         for name, role in ROLES.items():
-            self.hosts[name].run(self.hub("join-command", role)["command"])
+            self.join(self.hosts[name], role)
         self.settle()
         self.kubectl = Kubectl.using(lab, self.hub.run("kubeconfig").stdout)
 
@@ -33,6 +34,9 @@ class Cluster:
             "machineGlobalConfig": {"kubelet-arg": [f"max-pods={pods}"]},
             "machineSelectorConfig": [selected] if worker_arguments else [],
         }
+
+    def join(self, host, *roles: str) -> None:
+        host.run(self.hub("join-command", *roles)["command"])
 
     def settle(self) -> None:
         def settled() -> bool:
@@ -161,3 +165,38 @@ def test_a_removed_node_is_drained_deleted_and_locked_out(cluster):
         30,
         "w2 to be refused",
     )
+
+
+def test_the_steps_for_snapshot_and_restore(cluster):
+    server, kubectl = cluster.hosts["s1"], cluster.kubectl
+    server.run("rke2 etcd-snapshot save --name before")
+    snapshot = server.run("ls /var/lib/rancher/rke2/server/db/snapshots/before*").stdout.strip()
+    kubectl("create", "configmap", "later")
+    delivery = cluster.hub("node", "show", "s1")["delivery"]
+
+    cluster.hub("pause")
+    server.run("systemctl stop rke2-server && rke2-killall.sh")
+    server.run(f"rke2 server --cluster-reset --cluster-reset-restore-path={snapshot} --server=")
+    server.run("systemctl start rke2-server")
+    cluster.hub("resume")
+    cluster.settle()
+    assert "later" not in kubectl("get", "configmaps")
+    assert cluster.hub("node", "show", "s1")["delivery"] == delivery
+
+
+def test_losing_the_first_server_strands_no_later_join(cluster):
+    *servers, late = cluster.lab.add_hosts("s2", "s3", "w3")
+    for server in servers:
+        cluster.join(server, "--etcd", "--controlplane")
+    cluster.settle()
+    cluster.hosts["s1"].power_off()
+    wait_for(lambda: not cluster.hub.nodes()["s1"]["online"], 60, "s1 to be offline")
+
+    cluster.join(late, "--worker")
+    kubectl = Kubectl.using(cluster.lab, cluster.hub.run("kubeconfig").stdout)
+    kubectl.wait_ready("w3", timeout=90)
+    assert cluster.hub("node", "remove", "s1")["warnings"] == []
+    cluster.settle()
+    assert set(kubectl.nodes()) == {"s2", "s3", "w1", "w3"}
+    named = {cluster.hub("node", "show", name)["server"] for name in cluster.hub.nodes()}
+    assert named == {f"https://{server.address}:9345" for server in servers}
