@@ -1,0 +1,4 @@
+sources = files(
+  'request_test.cpp',
+  'stored_test.cpp',
+)
