@@ -5,10 +5,12 @@
 
 #include "enroll/installation.hpp"
 #include "enroll/join.hpp"
+#include "enroll/journal_catalog.hpp"
 #include "enroll/service.hpp"
 #include "enroll/stock_files.hpp"
 #include "enroll/units.hpp"
 #include "host/systemd.hpp"
+#include "progress/stored.hpp"
 
 namespace drover::enroll {
 namespace {
@@ -52,6 +54,7 @@ Task<Result<bool>> remove_service(const std::string& unit, const Paths& paths, N
   if (!hand_back) files.insert(files.end(), {unit_file(unit), environment_file(unit, paths)});
   if (const auto removed = remove_all(files); !removed) co_return fail(removed);
   remove_if_empty({unit_file(unit + ".d")});
+  co_await remove_journal_catalog();
   if (const auto reloaded = co_await host::reload_units(); !reloaded) co_return fail(reloaded);
   if (!hand_back) co_return false;
   narrator.say("Starting rancher-system-agent again");
@@ -82,10 +85,12 @@ Status remove_stock_files(const Installation& installation, bool purge) {
 
 Status purge_own_files(const Paths& paths, const Installation& installation) {
   // Where a variable names some other folder by mistake, it is not emptied.
-  if (path_exists(paths.state_dir / "owner.json") || path_exists(paths.state_dir / "identity.json")) {
+  if (path_exists(progress::spool_folder(paths.state_dir)) || path_exists(paths.state_dir / "identity.json") ||
+      path_exists(paths.state_dir / "owner.json")) {
     if (auto removed = remove_path(paths.state_dir); !removed) return removed;
   }
-  std::vector<Path> files{paths.run_dir / "agent.lock", installation_file(paths)};
+  std::vector<Path> files{paths.run_dir / "agent.lock", paths.run_dir / "apply.lock", paths.control_socket(),
+                          installation_file(paths)};
   if (!installation.binary.empty()) files.push_back(installation.binary);
   auto removed = remove_all(files);
   remove_if_empty({paths.state_dir, paths.run_dir, paths.config_dir});

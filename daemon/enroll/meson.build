@@ -7,6 +7,7 @@ sources = files(
   'identity.cpp',
   'installation.cpp',
   'join.cpp',
+  'journal_catalog.cpp',
   'leave.cpp',
   'narrator.cpp',
   'pasted.cpp',

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "enroll/journal_catalog.hpp"
 #include "enroll/stock_config.hpp"
 #include "enroll/stock_files.hpp"
 #include "enroll/units.hpp"
@@ -161,6 +162,8 @@ Task<Status> install_service(Changes& changes, const ServiceSetup& setup, Narrat
     if (auto idle = co_await let_stock_agent_finish(interlock, setup, before->main_pid, narrator); !idle)
       co_return idle;
   }
+  // From here Ctrl-C waits: files could be taken back at once, but not what systemd has been told.
+  co_await boost::asio::this_coro::reset_cancellation_state(boost::asio::disable_cancellation());
   if (auto written = write_unit_files(changes, setup); !written) co_return written;
 
   auto watched = setup.read_at_start;
@@ -172,6 +175,7 @@ Task<Status> install_service(Changes& changes, const ServiceSetup& setup, Narrat
   narrator.say(fmt::format(fmt::runtime(outcome), setup.unit));
   auto started = co_await bring_up(setup.unit, restart ? host::Job::restart : host::Job::start, narrator);
   if (!started) co_await take_back(changes, setup.unit, *before);
+  if (started) co_await install_journal_catalog();
   co_return started;
 }
 

@@ -11,7 +11,7 @@ ENROL = "/v3/connect/agent"
 # Where join, adopt or the install script could leave something.
 PLACES = (
     "/etc/drover /etc/rancher /etc/systemd/system /var/lib/drover /var/lib/rancher /run/drover"
-    " /usr/local/bin /opt /tmp/drover* /var/tmp/drover*"
+    " /usr/local /opt /tmp/drover* /var/tmp/drover*"
 )
 
 

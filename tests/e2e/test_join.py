@@ -124,6 +124,9 @@ def test_with_no_checksum_the_hosts_roots_decide(site, node, server):
     flags = ["--server", server.url, "--token", TOKEN, "--worker"]
     assert node.refusal(*flags, env={"SSL_CERT_FILE": str(roots), "STRICT_VERIFY": "true"})[0] == 2
     node.join(*flags, env={"SSL_CERT_FILE": str(roots)})
+    hashed, _ = site.ca.save(site.new_path("hashed") / "root")
+    site.run(["openssl", "rehash", hashed.parent])
+    node.join(*flags, env={"SSL_CERT_DIR": str(hashed.parent)})
     assert json.loads(node.files()["state/hub.json"])["ca"] == ""
 
 

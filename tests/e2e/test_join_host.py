@@ -1,6 +1,7 @@
 """The install script and `drover join` on a host with systemd, against a real hub."""
 
 import re
+import socket
 
 import pytest
 
@@ -55,7 +56,8 @@ def test_the_command_installs_a_service_and_a_second_run_restarts_nothing(host, 
     wait_online(hub)
     story = r"(?s)Checking https.*Enrolling node with the hub.*starts on node"
     wait_for(lambda: re.search(story, host.journal("-t", "drover")), 10, "the story")
-    assert re.search(r"--token (\S+)", command)[1] not in host.journal()
+    assert re.search(r"--token (\S+)", command)[1] not in host.journal("-t", "drover")
+    assert "Defined-By: drover" in host.journal("-x", "-t", "drover")
 
     host.run(command)
     assert host.unit(UNIT)["InvocationID"] == unit["InvocationID"]
@@ -161,6 +163,19 @@ def test_ipv6_by_address_and_by_name(module_lab, host):
         host.run(["/root/drover", "join", "--no-start", *flags_for(module_lab, url)])
         host.run("/root/drover leave")
     assert [request.client for request in server.requests] == [host.address6] * 6
+
+
+def test_a_name_lookup_that_hangs_does_not_outlast_the_timeout(module_lab, host):
+    with module_lab.inside():
+        silent_dns = socket.socket(type=socket.SOCK_DGRAM)
+    with silent_dns:
+        silent_dns.bind((module_lab.address, 53))
+        host.write("/etc/resolv.conf", f"nameserver {module_lab.address}\noptions timeout:30\n")
+        flags = [*flags_for(module_lab, "https://unknown.lab.test"), "--timeout=300ms"]
+        result = host.run(["/root/drover", "join", *flags], check=False, timeout=25)
+        host.write("/etc/resolv.conf", "")
+        assert result.returncode == 3
+        assert b"unknown" in silent_dns.recv(512, socket.MSG_DONTWAIT)
 
 
 def test_cloud_keywords_ask_the_metadata_mock(module_lab, host):
