@@ -30,6 +30,8 @@ Task<std::optional<model::Finding>> run_periodic(const plans::Plan& plan, std::s
   if (first) report(model::step_state::running, "");
 
   auto quiet = run;
+  // A periodic instruction counts its own attempts, as with the stock agent.
+  quiet.attempt = status.failures + 1;
   quiet.emit = [](const model::EventBody&) {};
   // A fault of the folder shows when the instruction is started in it.
   const auto clear = [&] {

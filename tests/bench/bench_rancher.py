@@ -1,6 +1,5 @@
 """How quickly drover acts on the plan Secret, behind the Rancher stand-in and a real API server."""
 
-import json
 import os
 import random
 import statistics
@@ -60,7 +59,3 @@ def measure(build_dir: os.PathLike | str) -> list[dict]:
         ("Rancher: a healthy probe to its report (slowest)", healthy, 500),
     ]
     return [{"name": n, "value": round(v, 1), "unit": "ms", "budget": b} for n, v, b in figures]
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure(sys.argv[1]), indent=2))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import ssl
 import time
 from datetime import UTC, datetime
 
@@ -142,7 +143,7 @@ def test_a_probe_presents_a_client_certificate_and_checks_the_ca(site, node):
     ca, _ = site.ca.save(node.dir / "ca")
     crt, key = site.ca.issue(common_name="prober").save(node.dir / "client")
     server.tls.load_verify_locations(ca)
-    server.tls.verify_mode = 2  # a client certificate is required
+    server.tls.verify_mode = ssl.CERT_REQUIRED
     url = {"url": f"{server.url}/readyz"}
     client = {"clientCert": str(crt), "clientKey": str(key)}
     requests = {

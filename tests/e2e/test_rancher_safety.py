@@ -61,7 +61,8 @@ def test_a_result_that_was_never_written_is_written_after_a_restart(node, plan_s
 
 @both_flows
 def test_a_run_that_was_cut_short_runs_again_with_the_next_number(node, plan_state):
-    plan = node.plan("restore", node.gate)
+    number = sh("number", "printf $CATTLE_AGENT_ATTEMPT_NUMBER")
+    plan = node.plan("restore", node.gate, periodicInstructions=[number])
     node.machine.deliver(plan, plan_state=plan_state, max_failures=1)
     node.wait_runs("restore 1")
     node.process.kill()
@@ -69,6 +70,8 @@ def test_a_run_that_was_cut_short_runs_again_with_the_next_number(node, plan_sta
     node.open_gate()
     node.machine.wait_applied()
     assert not any(write.data.get("failed-checksum") for write in node.writes())
+    periodic = node.machine.decoded("applied-periodic-output")["number"]
+    assert base64.b64decode(periodic["stdout"]) == b"1"
 
     node.apply(node.plan("other"), plan_state=plan_state)
     node.apply(plan, plan_state=plan_state)
@@ -171,6 +174,17 @@ def test_a_plan_that_the_stock_agent_applied_is_taken_over_as_it_is(site, idle_n
     assert all(stock_keys(write.data) == left for write in node.writes())
     assert server.requests
     assert node.runs() == []
+
+
+@both_flows
+def test_what_the_stock_agent_applied_between_leave_and_adopt_does_not_run(node, plan_state):
+    node.apply(node.plan("first"), plan_state=plan_state)
+    assert node.process.stop() == 0
+    checksum = node.machine.deliver(node.plan("by-the-stock-agent"), plan_state=plan_state)
+    state = "succeeded" if plan_state else None
+    node.machine.edit({"applied-checksum": checksum, "plan-state": state})
+    node.start().wait_shown("ready")
+    assert node.runs() == ["first 1"]
 
 
 def test_a_plan_that_the_stock_agent_was_cut_off_in_runs_with_the_next_number(idle_node):
