@@ -18,8 +18,8 @@ bool refuted(const Facts& facts, std::string_view component, std::string_view co
     return is_healthy(facts, "kubelet").value_or(false);
   }
   if (code.starts_with("etcd.") && code != "etcd.slow-disk") return runtime_is_up(facts) && facts.runtime.runs_etcd();
-  // The Node's own conditions say the same, and since when.
-  if (code == "node.cni-not-ready" || code == "node.not-ready")
+  // The Node itself says the same, and since when. A kubelet also misses it in the moment after it has registered.
+  if (code == "node.cni-not-ready" || code == "node.not-ready" || code == "node.deleted")
     return facts.node.exists.has_value() || just_started(facts);
   if (code == "runtime.supervisor-unreachable" && facts.supervisor) return true;
   return (code.empty() || code.starts_with("runtime.") || code.starts_with("host.")) && runtime_is_up(facts);

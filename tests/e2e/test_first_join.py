@@ -88,8 +88,8 @@ def test_a_healthy_join_goes_through_its_stages_with_no_alarm(cluster):
         assert not [e for e in events if e.get("stage") == "waiting-for-plan" and e["plan"]]
         done = [e["step"] for e in events if e["type"] == "step" and e["state"] == "done"]
         assert done == ["download", "files", "install", "start"]
-        blocking = {e["code"] for e in events if e.get("severity") == "blocking"}
-        assert blocking <= {"cluster.role-missing", "cluster.waiting-turn"}
+        waits = ("cluster.role-missing", "cluster.waiting-turn")
+        assert not [e for e in events if e.get("severity") == "blocking" and e["code"] not in waits]
 
 
 def test_a_valid_change_that_stops_the_kubelet_is_explained_and_its_remedy_works(
@@ -135,7 +135,8 @@ def test_the_plain_journal_tells_the_whole_story(cluster, server, worker):
 def test_journal_entries_carry_the_fields(cluster, worker):
     entries = worker.journal_entries("-t", "drover")
     plan = cluster.hub.nodes()["worker"]["plan"]
-    cause = next(e for e in entries if e.get("DROVER_CODE") == "kubelet.cpu-checkpoint")
+    cause = next(e for e in entries if e["MESSAGE"].startswith("Blocked by kubelet.cpu-checkpoint"))
+    assert cause["DROVER_CODE"] == "kubelet.cpu-checkpoint"
     assert (cause["PRIORITY"], cause["DROVER_PLAN"]) == ("3", plan)
     assert cause["DROVER_STAGE"] in ("starting", "linking")
     step = next(e for e in entries if e.get("DROVER_STEP") == "download")
@@ -144,6 +145,7 @@ def test_journal_entries_carry_the_fields(cluster, worker):
     assert step["MESSAGE_ID"] != cause["MESSAGE_ID"]
 
 
+@pytest.mark.slow
 def test_the_unit_is_a_notify_service_that_feeds_its_watchdog(worker):
     unit = worker.unit("drover")
     assert (unit["Type"], unit["KillMode"], unit["NRestarts"]) == ("notify", "mixed", "0")

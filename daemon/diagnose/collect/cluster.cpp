@@ -103,10 +103,11 @@ Task<> collect_node(Look& look) {
   auto config = net::load_kubeconfig(look.facts.runtime.data_dir + "/agent/kubelet.kubeconfig");
   if (!config) co_return look.tree.note_unchecked(what, config.error().message);
   config->dial.connect_timeout = 2s;
-  // From the API server's cache, which costs it the least.
-  const net::KubeRequest request{.path = "/api/v1/nodes/" + net::percent_encode(node.name) + "?resourceVersion=0",
-                                 .idle_timeout = 2s};
-  const auto response = co_await net::call_kube(*config, request);
+  // First from the API server's cache, which costs it the least. The cache can lag, so its 404 is not the last word.
+  const auto path = "/api/v1/nodes/" + net::percent_encode(node.name);
+  auto response = co_await net::call_kube(*config, {.path = path + "?resourceVersion=0", .idle_timeout = 2s});
+  if (response && response->status == 404)
+    response = co_await net::call_kube(*config, {.path = path, .idle_timeout = 2s});
   if (response && response->ok()) {
     node = to_node(node.name, response->object);
   } else if (response && response->status == 404 && json::string_at(response->object, "reason") == "NotFound") {
