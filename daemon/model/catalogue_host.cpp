@@ -9,16 +9,16 @@ std::span<const CatalogueEntry> host_codes() {
   using enum Severity;
   using enum Proof;
   static constexpr auto entries = std::to_array<CatalogueEntry>({
-      {"host.disk-full", blocking, sample, "A file system is full",
+      {"host.disk-full", blocking, provoked, "A file system is full",
        "It has no bytes or no inodes left, so writes fail. Near that point the kubelet also evicts pods and deletes "
        "images.",
        "Find it with df -h and df -i, then free space or grow it. Old logs and snapshots are safe to move; do not "
        "delete anything in server/db/etcd or in containerd's folders by hand."},
-      {"host.read-only", blocking, sample, "A file system is read-only",
+      {"host.read-only", blocking, provoked, "A file system is read-only",
        "A folder that must be written is on a read-only mount. The kernel also remounts a disk so after I/O errors.",
        "Run findmnt -T PATH, and look for disk errors in dmesg first. If the disk is sound, mount it writable; on an "
        "immutable system, install under a writable prefix such as /opt."},
-      {"host.noexec", blocking, sample, "Programs may not run from a folder",
+      {"host.noexec", blocking, provoked, "Programs may not run from a folder",
        "The folder is on a file system mounted with noexec. The agent's work folder and RKE2's data-dir both hold "
        "programs.",
        "Run findmnt -T PATH. Give /var/lib/rancher a mount of its own without noexec, or run mount -o remount,exec "
@@ -32,12 +32,12 @@ std::span<const CatalogueEntry> host_codes() {
        "neither open files nor the disk are at fault.",
        "Run: sysctl -w fs.inotify.max_user_instances=8192 fs.inotify.max_user_watches=524288. Keep both in a file in "
        "/etc/sysctl.d."},
-      {"host.port-in-use", blocking, sample, "A port that the node needs is taken",
+      {"host.port-in-use", blocking, provoked, "A port that the node needs is taken",
        "Another process listens there: often another Kubernetes, a system etcd, or what an earlier install left "
        "running.",
        "See who holds it: ss -ltnp 'sport = :PORT'. If that service is not needed, stop and disable it; otherwise use "
        "another host."},
-      {"host.clock-skew", blocking, sample, "The clock is wrong",
+      {"host.clock-skew", blocking, provoked, "The clock is wrong",
        "This host's time differs from the server's, so certificates and tokens look expired or not yet valid.",
        "Compare date -u on both hosts, and turn on time synchronisation on the one that is wrong: timedatectl set-ntp "
        "true"},
@@ -54,7 +54,7 @@ std::span<const CatalogueEntry> host_codes() {
        "Rancher's installer uses the tarball, and refuses a host that has the rke2-common package. It changed nothing.",
        "Use a host without RKE2. Or, if this host belongs to no cluster, remove the packages: dnf remove rke2-server "
        "rke2-agent rke2-common"},
-      {"host.cis-prerequisites", blocking, sample, "The host is not prepared for the CIS profile",
+      {"host.cis-prerequisites", blocking, provoked, "The host is not prepared for the CIS profile",
        "With profile: cis, RKE2 exits unless four kernel settings are right and, on a server, the user and group etcd "
        "exist. protect-kernel-defaults makes the kubelet check the settings too. No installer sets them.",
        "On a server run: useradd -r -M -U -s /sbin/nologin etcd. On every node put vm.overcommit_memory=1, "

@@ -58,7 +58,7 @@ std::span<const CatalogueEntry> node_codes() {
        "Make Rancher's server-url resolve and answer from inside a pod: pods ask CoreDNS and do not see the host's "
        "/etc/hosts. Check the proxy settings and the CNI's port between nodes. See: kubectl -n cattle-system logs -l "
        "app=cattle-cluster-agent"},
-      {"probe.failing", blocking, sample, "A health probe of the plan fails",
+      {"probe.failing", blocking, provoked, "A health probe of the plan fails",
        "The component does not answer its health check, and nothing deeper is known. This is usual while it starts.",
        "Read that component's log: agent/logs/kubelet.log in data-dir for the kubelet, and "
        "/var/log/pods/kube-system_NAME* for the others."},

@@ -9,7 +9,7 @@ std::span<const CatalogueEntry> plan_codes() {
   using enum Severity;
   using enum Proof;
   static constexpr auto entries = std::to_array<CatalogueEntry>({
-      {"plan.invalid", blocking, sample, "The plan is not valid",
+      {"plan.invalid", blocking, provoked, "The plan is not valid",
        "The plan, or the config in it, cannot be read or would be refused by RKE2. Nothing of it was written.",
        "Correct the key that is named in the cluster's configuration; the server then sends a new plan. To check a "
        "file first, run: drover plan check FILE"},
@@ -22,11 +22,11 @@ std::span<const CatalogueEntry> plan_codes() {
        "The plan changes a value that a running node does not take in its stride, such as its name, the cluster's DNS "
        "or the CPU manager's policy. It is applied all the same.",
        "Do what the finding says of that value, or undo the change in the cluster's configuration."},
-      {"plan.restart-pending", warning, sample, "Plans wait for the agent's restart",
+      {"plan.restart-pending", warning, provoked, "Plans wait for the agent's restart",
        "The file restart-pending is in the interlock folder, as it is while Rancher upgrades the agent. No plan starts "
        "for at most five minutes.",
        "Wait. If no installer runs any more, remove /var/lib/rancher/agent/interlock/restart-pending."},
-      {"plan.status-unwritable", blocking, sample, "The plan's result cannot be reported",
+      {"plan.status-unwritable", blocking, stand_in, "The plan's result cannot be reported",
        "Rancher's API refuses the write to the plan Secret, most often because its webhook is down. The report is "
        "tried again; the plan is not run again.",
        "On Rancher's own cluster, check the webhook: kubectl -n cattle-system get pods -l app=rancher-webhook"},
@@ -34,10 +34,10 @@ std::span<const CatalogueEntry> plan_codes() {
        "The Secret that the connection file names does not exist, as after the machine was removed from Rancher. The "
        "node gets no plans; RKE2 keeps running.",
        "Check that Rancher still lists this machine. If it does not, run the registration command again."},
-      {"plan.instruction-failed", blocking, sample, "An instruction of the plan failed",
+      {"plan.instruction-failed", blocking, provoked, "An instruction of the plan failed",
        "A command of the plan ended with an error, and the instructions after it were not run.",
        "Fix what the instruction's last lines name. The plan is tried again, or run: drover retry"},
-      {"plan.command-not-found", blocking, sample, "An instruction's command was not found",
+      {"plan.command-not-found", blocking, provoked, "An instruction's command was not found",
        "The command is not on the agent's PATH (exit code 127). Where /usr/local is read-only or a mount point, RKE2 "
        "is installed in /opt/rke2/bin.",
        "Install the command, or add its folder to PATH in the agent's environment file and restart the agent. For "

@@ -9,29 +9,29 @@ std::span<const CatalogueEntry> runtime_codes() {
   using enum Severity;
   using enum Proof;
   static constexpr auto entries = std::to_array<CatalogueEntry>({
-      {"kubelet.bad-flag", blocking, sample, "The kubelet does not know an argument",
+      {"kubelet.bad-flag", blocking, provoked, "The kubelet does not know an argument",
        "The kubelet exits at start, and RKE2 starts it again every five seconds while its unit looks fine. The flag is "
        "misspelt, or was removed in this version. Running containers are not touched.",
        "Remove or correct the entry of kubelet-arg, in the cluster's configuration if a plan wrote it, and restart "
        "RKE2. Write each entry as name=value."},
-      {"kubelet.bad-value", blocking, sample, "The kubelet refuses an argument's value",
+      {"kubelet.bad-value", blocking, provoked, "The kubelet refuses an argument's value",
        "The kubelet exits at start, because a flag or its config file has a value that it cannot use. Running "
        "containers are not touched.",
        "Correct the entry of kubelet-arg, in the cluster's configuration if a plan wrote it, and restart RKE2. Each "
        "argument is one list item, name=value, with its commas and without inner quotes."},
-      {"kubelet.restricted-label", blocking, sample, "The kubelet may not set a label",
+      {"kubelet.restricted-label", blocking, provoked, "The kubelet may not set a label",
        "A kubelet exits when asked to give its Node a label under kubernetes.io or k8s.io, such as "
        "node-role.kubernetes.io/worker.",
        "Take the label out of node-label and restart RKE2. Once the Node exists, set it through the API: kubectl label "
        "node NAME KEY=VALUE"},
-      {"kubelet.cpu-reservation-missing", blocking, sample, "The static CPU policy has no reserved CPU",
+      {"kubelet.cpu-reservation-missing", blocking, provoked, "The static CPU policy has no reserved CPU",
        "With cpu-manager-policy=static the kubelet exits unless some CPU is kept for the system.",
        "Add kube-reserved=cpu=500m, system-reserved=cpu=500m or reserved-cpus=0 to kubelet-arg, and restart RKE2."},
-      {"kubelet.cpu-checkpoint", blocking, sample, "The kubelet's checkpoint is from other settings",
+      {"kubelet.cpu-checkpoint", blocking, provoked, "The kubelet's checkpoint is from other settings",
        "The CPU or memory manager's policy, or the host's CPUs, changed since the state file was written, and the "
        "kubelet exits rather than move pinned containers.",
        "Drain the node, then run: rm /var/lib/kubelet/cpu_manager_state"},
-      {"kubelet.args-not-applied", warning, sample, "The kubelet runs without an argument that is configured",
+      {"kubelet.args-not-applied", warning, provoked, "The kubelet runs without an argument that is configured",
        "The running kubelet's arguments differ from the config: RKE2 has not restarted since the change, or a later "
        "file replaces kubelet-arg.",
        "Write kubelet-arg+ in later files of config.yaml.d, so that they add to the list. Then restart rke2-server or "

@@ -148,8 +148,9 @@ def test_a_host_with_nothing_on_it_is_not_called_healthy(bare):
     assert "Nothing could be checked" in result.stdout
 
 
-def test_the_legacy_agent_is_told_from_the_cluster_agent(bare):
-    """enroll.legacy-agent-running, with sleep under the name and variables of that program."""
+@pytest.mark.parametrize("code", ["enroll.legacy-agent-running"])
+def test_the_legacy_agent_is_told_from_the_cluster_agent(bare, code):
+    """Both are sleep, under the name and variables of that program."""
 
     def start(unit, *variables):
         settings = [f"--setenv={item}" for item in ("CATTLE_SERVER=https://r.test", *variables)]
@@ -161,6 +162,6 @@ def test_the_legacy_agent_is_told_from_the_cluster_agent(bare):
     start("cluster-agent", "CATTLE_CLUSTER=true")
     assert check(bare) == []
     start("node-agent")
-    assert [item["code"] for item in findings(bare)] == ["enroll.legacy-agent-running"]
+    assert [item["code"] for item in findings(bare)] == [code]
     bare.run("systemctl stop node-agent cluster-agent")
     wait_for(lambda: check(bare) == [], 10, "it to resolve")

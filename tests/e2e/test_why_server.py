@@ -141,7 +141,7 @@ def error_saved_as_the_file(host, rancher):
     join(host, rancher)
 
 
-@cases.of("enroll.credential-revoked")
+@cases.of("enroll.credential-revoked", slow=True)
 def revoked(host, rancher):
     rancher.machine(host).revoke()
     yield
