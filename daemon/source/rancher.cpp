@@ -180,10 +180,21 @@ class RancherSource : public Source {
     const auto secret = *secret_;
     const auto before = ledger_;
     ledger_ = advance(ledger_, secret, random_hex(delivery_id_characters));
+    if (secret[key::plan_state] == plan_state::pending) co_return co_await claim(client, secret);
     co_await save_ledger();
-    if (secret[key::plan_state] == plan_state::pending) co_return co_await write(client, claimed(secret));
     deliver(delivery_of(secret, before, ledger_));
     co_return co_await write_results(client, secret);
+  }
+
+  // The ledger is saved meanwhile, as the plan waits for both. After a crash the revision shows a claim that it lacks.
+  Task<Duration> claim(SecretClient& client, const PlanSecret& secret) {
+    Duration pause{};
+    const auto send = [&]() -> Task<> { pause = co_await write(client, claimed(secret)); };
+    std::vector<Task<>> both;
+    both.push_back(save_ledger());
+    both.push_back(send());
+    co_await all_of(std::move(both));
+    co_return pause;
   }
 
   // Nothing is written here, not even drover-status: Rancher releases that read snapshot lists from the Secret take
