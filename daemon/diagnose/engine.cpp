@@ -43,7 +43,11 @@ Findings from_logs(const Facts& facts) {
   auto findings = findings_from_logs(scan, facts.live ? std::optional(facts.now) : std::nullopt);
   for (auto& finding : findings) trace_to_config(facts, finding);
   // One exit is not yet a loop: a server exits once when its etcd is slow to start, and then gets through.
-  if (const auto& unit = facts.runtime.state; unit && unit->running() && unit->restarts < 2 && waited(facts) < 1min) {
+  const bool kubelet_loops = std::ranges::any_of(scan.matches, [](const LogMatch& match) {
+    return match.code == "runtime.crash-loop" && match.component == component::kubelet && match.count >= 2;
+  });
+  const auto& unit = facts.runtime.state;
+  if (!kubelet_loops && unit && unit->running() && unit->restarts < 2 && waited(facts) < 1min) {
     std::erase_if(findings, [](const model::Finding& finding) { return finding.code == "runtime.crash-loop"; });
   }
   return findings;
