@@ -30,7 +30,7 @@ def show(where: str, command: str, output: str = "") -> None:
 
 class Demo:
     def __init__(self, lab: Lab, build: Path):
-        heading("Two hosts boot, with real systemd. RKE2 on them is the lab's stand-in")
+        heading(f"Two hosts boot in the lab {lab.name}. systemd is real; RKE2 is a stand-in")
         self.server, self.worker = lab.add_hosts("server", "worker")
         self.runtime = release(padding=20_000_000)
         self.cluster = HubCluster(lab, build / "drover-hub", self.cluster_with(KUBELET_ARGS))

@@ -1,7 +1,6 @@
 """Clusters of other shapes than the demo's, and a hub that restarts in mid-install."""
 
 import json
-import os
 import signal
 import sys
 import threading
@@ -75,7 +74,8 @@ def test_three_servers_join_one_at_a_time(lab, hub_binary):
     cluster.wait_ready(*hosts, timeout=400)
 
     assert cluster.kubectl().ready_nodes() == {"one", "two", "three"}
-    assert ["server" in yaml_keys(host) for host in hosts] == [False, True, True]
+    # The first node is given a server too, so that it would never found a second cluster.
+    wait_for(lambda: all("server" in yaml_keys(host) for host in hosts), 60, "`server` everywhere")
     metrics = hosts[0].run("curl -s http://127.0.0.1:2381/metrics").stdout
     assert metrics.count("\netcd_network_active_peers{") == 2
 
@@ -131,27 +131,26 @@ def test_k3s_joins(lab, hub_binary):
 @pytest.fixture
 def demo(site, hub_binary):
     tests = Path(__file__).resolve().parents[1]
-    before = set(os.listdir(remains.LABS)) if remains.LABS.exists() else set()
     command = [sys.executable, tests / "demo/demo.py", "--build", hub_binary.parent]
     process = site.spawn(command, env={"PYTHONPATH": str(tests)})
     process.wait_for_output("The worker joins first", 120)
-    labs = {path for path in remains.LABS.iterdir() if path.name not in before}
-    assert labs
-    return process, labs
+    lab = remains.LABS / process.wait_for_output(r"in the lab (\S+)\.")[1]
+    assert lab.exists()
+    return process, lab
 
 
 @pytest.mark.slow
 def test_the_demo_tells_its_story_and_cleans_up(demo):
-    process, labs = demo
+    process, lab = demo
     assert process.wait(400) == 0, process.output()
     for part in ("cluster.role-missing", "kubelet.cpu-checkpoint", "--cpu-manager-policy=static"):
         assert part in process.output()
-    assert not all(lab.exists() for lab in labs)
+    assert not lab.exists()
 
 
 @pytest.mark.slow
 def test_the_demo_cleans_up_on_ctrl_c(demo):
-    process, labs = demo
+    process, lab = demo
     process.signal(signal.SIGINT)
     assert process.wait(60) == 130
-    assert not all(lab.exists() for lab in labs)
+    assert not lab.exists()
