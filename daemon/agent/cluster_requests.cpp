@@ -16,8 +16,8 @@ namespace {
 constexpr const char* cordon_mark = "drover/cordoned";
 
 Result<Path> admin_kubeconfig() {
-  for (const Path path : {"/etc/rancher/rke2/rke2.yaml", "/etc/rancher/k3s/k3s.yaml"}) {
-    if (path_exists(path)) return path;
+  for (const char* path : {"/etc/rancher/rke2/rke2.yaml", "/etc/rancher/k3s/k3s.yaml"}) {
+    if (path_exists(path)) return Path(path);
   }
   return fail(Error{.message = "this host has no /etc/rancher/rke2/rke2.yaml or /etc/rancher/k3s/k3s.yaml",
                     .remedy = "Wait until its server has started.",

@@ -69,6 +69,16 @@ class Risks {
   bool any_holds_ = false;
 };
 
+// Each node has stamps of its own, which would set apart changes that are otherwise the same.
+plans::PlanDiff diff_without_stamps(plans::Plan before, const plans::Plan& after) {
+  const bool both_run = before.runtime && after.runtime;
+  const bool restamped = both_run && before.runtime->restart_stamp != after.runtime->restart_stamp;
+  if (both_run) before.runtime->restart_stamp = after.runtime->restart_stamp;
+  auto diff = plans::diff_plans(before, after);
+  diff.restarts = diff.restarts || restamped;
+  return diff;
+}
+
 // Nodes whose plans change in the same way share one entry of "changes".
 Result<json::Object> preview(const Hub& hub, const Definition& definition, const Risks& risks) {
   json::Array nodes;
@@ -80,7 +90,7 @@ Result<json::Object> preview(const Hub& hub, const Definition& definition, const
     if (!plan) return fail(plan, "for " + node->name());
     const auto before = node->given ? plans::parse_plan(node->given->bytes) : plan;
     if (!before) return fail(before, "reading the plan of " + node->name());
-    const auto diff = plans::diff_plans(*before, *plan);
+    const auto diff = diff_without_stamps(*before, *plan);
     const char* effect = !node->given       ? "not-started"
                          : diff.restarts    ? "restart"
                          : *before == *plan ? "none"

@@ -20,10 +20,8 @@ bool is_up_to_date(const Node& node) {
 // The hub's notice shows at once, and in place of the node's echo of an earlier one.
 model::NodeState shown_state(const Node& node) {
   auto state = node.state;
-  if (state.stage.empty()) {
-    state.stage = model::stage::enrolling;
-    state.since = node.enrolled;
-  }
+  if (state.stage.empty()) state.stage = model::stage::enrolling;
+  if (state.since == TimePoint()) state.since = node.enrolled;
   if (!node.report_only) {
     std::erase_if(state.findings, [&](const model::Finding& finding) {
       return finding.code.starts_with("cluster.") ||

@@ -192,6 +192,7 @@ def test_apply_previews_and_refuses(site, hub):
     preview = hub.apply(with_pods(site, 50, registries=registries), "--dry-run")
     assert effects(preview) == {"s1": "restart", "w1": "restart"}
     assert "max-pods=50" in json.dumps(preview) and "s3cr3t-x" not in json.dumps(preview)
+    assert [change["nodes"] for change in preview["changes"]] == [["s1", "w1"]]
     manifest = "apiVersion: v1\nkind: Namespace\nmetadata: {name: a}\n"
     preview = hub.apply(paper_cluster(site, additionalManifest=manifest), "--dry-run")
     assert effects(preview) == {"s1": "change", "w1": "none"}
