@@ -162,12 +162,20 @@ Task<Status> NodeKeeper::uncordon(NodePtr node) {
 }
 
 Task<Status> NodeKeeper::mark(NodePtr node) {
-  while (marking_ >= most_marked_at_once) co_await marked_.wait();
-  ++marking_;
+  if (marking_ < most_marked_at_once) {
+    ++marking_;
+  } else {
+    const auto turn = mark_queue_.emplace_back(std::make_shared<Signal>());
+    co_await turn->wait();
+  }
   const auto marks = node->wanted.marks;
   const auto answer = co_await ask_about_node(hub_, node, "update-node", difference(node->marks, marks));
-  --marking_;
-  marked_.notify();
+  if (mark_queue_.empty()) {
+    --marking_;
+  } else {
+    mark_queue_.front()->notify();
+    mark_queue_.pop_front();
+  }
   if (!answer) co_return fail(answer);
   if (!json::bool_at(*answer, "found")) co_return fail(fmt::format("the cluster has no Node named {}", node->name()));
   node->marks = marks;

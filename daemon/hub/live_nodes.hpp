@@ -45,7 +45,7 @@ class NodeKeeper {
   Hub& hub_;
   TaskGroup work_;
   std::size_t marking_ = 0;
-  Signal marked_;
+  std::deque<std::shared_ptr<Signal>> mark_queue_;  // one each: waking all for each place is quadratic
 };
 
 }  // namespace drover::hub

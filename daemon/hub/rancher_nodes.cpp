@@ -189,7 +189,10 @@ json::Object to_json(const RancherNode& node) {
       {"id", node.id},
       {"cluster", json::string_or_null(node.cluster)},
       {"roles", json::from_strings(model::role_names(node.roles))},
-      {"agent", node.runs_drover ? "drover" : "stock"},
+      // No agent writes to a Secret that has no plan.
+      {"agent", json::string_or_null(node.runs_drover ? "drover"
+                                     : node.has_plan  ? "stock"
+                                                      : "")},
       {"node", json::string_or_null(node.linked_node)},
       {"online", nullptr},
       {"standing", to_string(standing_from(state.stage, cause, !node.has_plan, true))},

@@ -61,6 +61,9 @@ class Load {
   Task<> phases(std::size_t events, double rate) {
     for (std::size_t lane = 0; lane < enrolling_at_once; ++lane) tasks_.spawn(enrol_every(lane));
     co_await until_settled();
+    // The hub now labels each Node, through the server.
+    last_request_ = Clock::now();
+    while (Clock::now() - last_request_ < 1500ms) co_await sleep_for(100ms);
     tasks_.spawn(watch());
     const auto never_read = co_await open("/v1/watch", viewer_token_, "drover.view.v1");
     if (!never_read) throw std::runtime_error(never_read.error().message);
@@ -161,7 +164,7 @@ class Load {
     }
   }
 
-  static Task<> listen(Simulated& node, net::WebSocket& socket) {
+  Task<> listen(Simulated& node, net::WebSocket& socket) {
     while (const auto received = co_await socket.read()) {
       const auto message = model::decode(*received).value();
       if (const auto* ack = std::get_if<model::Ack>(&message)) {
@@ -176,7 +179,8 @@ class Load {
         node.answers.push_back(model::encode(success_of(*offer)));
         node.has_plan = true;
       } else if (const auto* request = std::get_if<model::Request>(&message)) {
-        node.answers.push_back(model::encode(model::Reply{request->id, json::Object()}));
+        node.answers.push_back(model::encode(model::Reply{request->id, json::Object{{"found", true}}}));
+        last_request_ = Clock::now();
       }
       node.news.notify();
     }
@@ -215,6 +219,7 @@ class Load {
   TaskGroup tasks_;
   std::size_t made_ = 0;
   std::vector<double> delays_;
+  Clock::time_point last_request_;
   std::optional<Clock::time_point> lost_;
   bool viewing_ = false;
   bool finished_ = false;

@@ -7,9 +7,9 @@ import pytest
 
 from conftest import require
 from fleet_scene import MARKUP, stalled_fleet
-from lab import release, wait_for
+from lab import wait_for
 from lab.agent_standin import paper_cluster
-from lab.hub_cluster import HubCluster, cluster_file
+from lab.hub_cluster import HubCluster
 from lab.running_hub import RunningHub
 from lab.viewing import Browser, why_no_browser
 
@@ -77,18 +77,15 @@ def test_the_page_by_keyboard(site, hub_binary):
 @pytest.mark.slow
 def test_the_page_names_the_lab_host_to_fix(lab, hub_binary):
     """DROVER_SCREENSHOT=docs/fleet.png keeps the picture."""
-    odd = {"machineLabelSelector": {"matchLabels": {"tier": "odd"}}}
-    odd["config"] = {"kubelet-arg": ["max-pod=200"]}
-    cluster = HubCluster(
-        lab, hub_binary, cluster_file(release()) | {"machineSelectorConfig": [odd]}
-    )
+    cluster = HubCluster(lab, hub_binary)
     hub = cluster.hub
     viewer = hub("token", "create", "--viewer")
-    page = Browser(hub, viewer["key_pin"], (1280, 640))
+    page = Browser(hub, viewer["key_pin"], (1280, 700))
     page.call("Page.navigate", url=viewer["command"])
     server, good, bad = lab.add_hosts("server-1", "worker-1", "worker-2")
     cluster.join(good, "worker")
-    cluster.join(bad, "worker", flags="--label tier=odd")
+    bad.write("/etc/rancher/rke2/config.yaml.d/90-site.yaml", "kubelet-arg+: [max-pod=200]\n")
+    cluster.join(bad, "worker")
     page.wait_for_text(".cause", "cluster.role-missing")
     assert "token" not in page.evaluate("location.href")
 

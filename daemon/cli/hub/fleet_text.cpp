@@ -71,7 +71,9 @@ std::vector<Lines> node_rows(const hub::Summaries& nodes, bool bars) {
                                 paint(text::shorten(text::one_line(json::string_at(*node, "stage")), 32),
                                       colour_of_standing(hub::standing_in(*node))),
                                 format_duration(std::chrono::ceil<std::chrono::seconds>(age)), status_of(*node)});
-    if (bars) row.insert(row.end() - 1, progress_of(*node));
+    if (!bars) continue;
+    row.back() = text::replace_all(row.back(), "cluster.waiting-turn: ", "");
+    row.insert(row.end() - 1, progress_of(*node));
   }
   return rows;
 }

@@ -11,16 +11,12 @@ function section(id, title, items, draw) {
 
 function drawFinding(finding) {
   const tone = finding.severity === "blocking" && finding.code !== "cluster.waiting-turn" ? "stalled" : "waiting";
-  const marks = [finding.caused_by ? "symptom" : finding.severity, finding.confidence].join(", ");
+  const id = element("code", "", finding.id);
   const evidence = finding.evidence.map(({ source, text }) => element("p", "muted", `${source}: ${text}`));
-  return element(
-    "div",
-    `finding ${tone} ${finding.caused_by ? "symptom" : ""}`,
-    element("div", "tools", element("code", "", finding.id), element("span", "muted", marks)),
-    element("p", "", finding.summary),
-    ...evidence,
-    !finding.caused_by && remedy(finding.remedy),
-  );
+  const words = [element("p", "", finding.summary), ...evidence];
+  if (finding.caused_by) return element("details", `symptom ${tone}`, element("summary", "", "Symptom ", id), ...words);
+  const marks = element("span", "muted", `${finding.severity}, ${finding.confidence}`);
+  return element("div", `finding ${tone}`, element("div", "tools", id, marks), ...words, remedy(finding.remedy));
 }
 
 function drawWaterfall(steps) {

@@ -24,7 +24,8 @@ export function progressOf({ step, stage }) {
 export function statusOf(node) {
   const warning = !node.root_cause && node.findings[0];
   const absence = !node.online && (node.revoked ? "revoked" : "offline");
-  return [absence, node.turn, node.activity, warning && warning.summary].filter(Boolean).join("; ");
+  const activity = node.activity.replace(/^cluster\.waiting-turn: /, "");
+  return [absence, node.turn, activity, warning && warning.summary].filter(Boolean).join("; ");
 }
 
 export function matches(node, words) {
