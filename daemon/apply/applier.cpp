@@ -29,10 +29,10 @@ Task<Status> write_files(const std::vector<plans::File>& files, const Run& run) 
 Result<Path> fresh_run_directory(const Workplace& workplace) {
   auto name = workplace.preserve_work ? "run-" + format_time_ms(wall_time()) : "run";
   std::erase(name, ':');  // the folder ends up on PATH
-  const auto directory = workplace.work_directory / name;
-  return make_directories(workplace.work_directory, 0700).and_then([&] { return remove_path(directory); }).map([&] {
-    return directory;
-  });
+  auto directory = workplace.work_directory / name;
+  if (auto made = make_directories(workplace.work_directory, 0700); !made) return fail(made);
+  if (auto removed = remove_path(directory); !removed) return fail(removed);
+  return directory;
 }
 
 Task<std::optional<model::Finding>> run_instructions(const std::vector<plans::Instruction>& instructions,

@@ -83,7 +83,7 @@ Status RecordStore::save(Record record) const {
 }
 
 Result<Path> RecordStore::set_aside() const {
-  const Path aside = record_file_.string() + ".unreadable";
+  Path aside = record_file_.string() + ".unreadable";
   std::error_code error;
   std::filesystem::rename(record_file_, aside, error);
   if (error) return os_failure(error.value(), "renaming " + record_file_.string());
