@@ -40,7 +40,8 @@ std::optional<TimePoint> parse_time(std::string_view value) {
   if (rest == nullptr) return std::nullopt;
   TimePoint time{std::chrono::seconds(timegm(&parts))};
   if (*rest == '.') {
-    for (int weight = 100; *++rest >= '0' && *rest <= '9'; weight /= 10) time += Duration((*rest - '0') * weight);
+    ++rest;
+    for (int weight = 100; *rest >= '0' && *rest <= '9'; weight /= 10, ++rest) time += Duration((*rest - '0') * weight);
   }
   rest = strptime(rest, "%z", &parts);
   if (rest == nullptr || *rest != '\0') return std::nullopt;

@@ -46,7 +46,7 @@ Result<Path> find_program(const Process& process) {
     if (entry.starts_with("PATH=")) search = entry.substr(5);
   }
   for (const auto& folder : text::split_list(search, ':')) {
-    const auto candidate = Path(folder) / process.command;
+    auto candidate = Path(folder) / process.command;
     std::error_code ignored;
     if (std::filesystem::is_regular_file(candidate, ignored) && ::access(candidate.c_str(), X_OK) == 0)
       return candidate;

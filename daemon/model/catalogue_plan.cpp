@@ -5,6 +5,7 @@
 
 namespace drover::model {
 
+// NOLINTNEXTLINE(readability-function-size): it is one table
 std::span<const CatalogueEntry> plan_codes() {
   using enum Severity;
   using enum Proof;
