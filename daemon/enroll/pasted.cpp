@@ -124,9 +124,11 @@ Result<JoinFlags> read_flags(std::span<const Word> words) {
     if (set_switch(flags, word)) continue;
     auto* place = place_for(flags, name);
     if (place == nullptr) return unreadable(fmt::format("has the flag {}, which no registration command has", name));
-    if (equals == std::string::npos &&
-        (++at == words.size() || (words[at].text.starts_with("--") && name != "--kubelet-arg"))) {
-      return unreadable(fmt::format("has no value for {}", name));
+    if (equals == std::string::npos) {
+      ++at;
+      if (at == words.size() || (words[at].text.starts_with("--") && name != "--kubelet-arg")) {
+        return unreadable(fmt::format("has no value for {}", name));
+      }
     }
     if (words[at].expands) return needs_a_shell(name);
     *place = equals == std::string::npos ? words[at].text : word.substr(equals + 1);

@@ -135,7 +135,7 @@ net::ProxySettings proxy_for_unit(const Variables& variables, std::string_view u
 }
 
 Result<Path> install_binary(Changes& changes, Installation& installation, const Variables& variables) {
-  if (const Path packaged = "/usr/bin/drover"; path_exists(packaged)) return packaged;
+  if (Path packaged = "/usr/bin/drover"; path_exists(packaged)) return packaged;
   Path binary = installation.binary;
   if (const auto prefix = value_of(variables, "CATTLE_AGENT_BIN_PREFIX"); !prefix.empty()) {
     binary = std::filesystem::absolute(prefix) / "bin/drover";
