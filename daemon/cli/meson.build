@@ -25,6 +25,7 @@ drover_commands = files(
   'agent/report.cpp',
   'agent/run.cpp',
   'agent/status.cpp',
+  'agent/uninstall.cpp',
   'agent/upgrade.cpp',
   'agent/validate_config.cpp',
   'agent/validate_connection.cpp',
