@@ -1,12 +1,14 @@
 """Fixtures for the end-to-end tests. docs/lab.md explains them."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
 from lab import Host, Lab, Site, cache, why_unavailable
+from lab.packages import Packager
 from lab.rancher_standin import Management, Rancher
 from rancher_node import Node
 
@@ -15,13 +17,15 @@ ROOT = Path(__file__).resolve().parents[2]
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run the tests marked slow")
+    parser.addoption("--portable", type=Path, help="test this folder, written by scripts/package")
     parser.addoption("--keep-lab", action="store_true", help="leave a failed test's lab running")
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--all"):
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
-        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+    for marker, option in (("slow", "--all"), ("portable", "--portable")):
+        if not config.getoption(option):
+            config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(marker)])
+            items[:] = [item for item in items if not item.get_closest_marker(marker)]
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -115,3 +119,19 @@ def idle_node(site, rancher, drover_binary) -> Node:
 @pytest.fixture
 def rancher_node(idle_node) -> Node:
     return idle_node.start()
+
+
+@pytest.fixture(scope="session")
+def packager(pytestconfig, tmp_path_factory) -> Iterator[Packager]:
+    """Packs the binaries of --portable, or else those of the development build."""
+    require(None if shutil.which("rpmbuild") else "run: sudo scripts/setup package")
+    given = pytestconfig.getoption("--portable")
+    binaries = given.resolve() if given else built("drover").parent
+    made = Packager(tmp_path_factory.mktemp("pack"), binaries, portable=bool(given))
+    yield made
+    made.close()
+
+
+@pytest.fixture(scope="session")
+def dist(packager) -> Path:
+    return packager.dist()
