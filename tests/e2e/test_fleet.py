@@ -118,6 +118,11 @@ def test_the_terminal_shows_causes_first_and_only_text(site, hub):
 
 def test_wait_ends_when_nodes_are_ready_or_says_why_not(site, hub):
     assert hub.run("wait", "--timeout=0", check=False).returncode == 3
+    waiting = site.spawn(hub.words("wait", "--timeout=60s"))
+    waiting.wait_for_output("0 enrolled")
+    hub.process.kill()
+    waiting.wait_for_output("no hub is serving")
+    hub.start()
     server, worker = connected(hub, "s1", ALL_ROLES), connected(hub, "w1")
     server.emit("finding", **BAD_FLAG)
     hub.finding("w1", "cluster.waiting-turn", "kubelet.bad-flag")
@@ -127,7 +132,6 @@ def test_wait_ends_when_nodes_are_ready_or_says_why_not(site, hub):
     late = json.loads(hub.run("wait", "--timeout=0", "--json", check=False).stdout)
     assert (late["ready"], late["needed"], late["causes"][0]["waiting"]) == (0, 2, ["w1"])
 
-    waiting = site.spawn(hub.words("wait", "--timeout=60s"))
     server.emit("resolved", id="kubelet.bad-flag")
     become_ready(server)
     assert hub("wait", "--nodes=1", "--timeout=10s")["ready"] == 1
