@@ -36,6 +36,6 @@ sources += configure_file(input: 'install_script.cpp.in', output: 'install_scrip
 
 page_files = []
 foreach name : ['index.html', 'page.css', 'detail.js', 'dom.js', 'fleet.js', 'page.js']
-  page_files += '  if (name == "' + name + '") return R"page_file(' + fs.read('page' / name) + ')page_file";'
+  page_files += 'PageFile{"' + name + '", R"page_file(' + fs.read('page' / name) + ')page_file"},'
 endforeach
 sources += configure_file(input: 'page.cpp.in', output: 'page.cpp', configuration: {'FILES': '\n'.join(page_files)})

@@ -52,7 +52,9 @@ def measure(build_dir: Path, nodes: int = 5000, rate: int = 10_000) -> list[dict
         load = site.spawn([program, hub.port, *tokens, nodes, events, int(rate * HEADROOM)])
         streamed = phase(load, "streamed")
         memory = peak_mib(hub)
-        hub.crash_and_restart()
+        # Not hub.start(), whose own request would wait behind every node's handshake.
+        hub.process.kill()
+        hub.process = site.spawn(hub.words("serve", f"--listen={site.address}:{hub.port}"))
         back = phase(load, "back")
         memory = max(memory, peak_mib(hub))
         stored, different = stored_events(hub)
