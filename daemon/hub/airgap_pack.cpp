@@ -79,6 +79,7 @@ Result<std::vector<PackItem>> drover_items(const AirgapOrder& order) {
     if (const auto sum = sha256_of_file(order.dist / unlisted)) sums[unlisted] = *sum;
   }
   std::vector<PackItem> items;
+  items.reserve(sums.size());
   for (const auto& [name, sum] : sums) items.push_back({name, order.dist / name, sum});
   return items;
 }
