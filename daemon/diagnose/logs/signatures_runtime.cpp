@@ -5,251 +5,257 @@
 #include "diagnose/logs/terms.hpp"
 
 namespace drover::diagnose {
+namespace {
+namespace runtime_rows {
+
+using enum Weight;
+
+constexpr auto table = std::to_array<Signature>({
+    {"runtime.node-password-rejected", certain, component::runtime,
+     "node password rejected|node password validation failed|kubelet.crt: 403|node.crt: 403", "",
+     "The cluster already knows this node's name, with another node password.",
+     R"(level=info msg="Waiting to retrieve agent configuration; server is not ready: Node password )"
+     R"(rejected, duplicate hostname or contents of '/etc/rancher/node/password' may not match")",
+     R"(level=info msg="Node password verified locally for node n1")"},
+    // On a server, this is about the node that asks.
+    {"runtime.node-password-rejected", hint, component::runtime,
+     "unable to verify password for node|unable to verify hash for node",
+     R"(for node (?P<node>[\w.-]+).*hash does not match)",
+     "This server refuses the node {node}, whose name it knows with another node password.",
+     R"(level=error msg="unable to verify password for node w1: hash does not match")",
+     R"(level=warning msg="unable to verify password for node w1: Internal error occurred")"},
+    {"runtime.node-password-rejected", certain, component::runtime, "duplicate node name found", "",
+     "etcd already has a member with this node's name.",
+     R"(level=fatal msg="etcd cluster join failed: duplicate node name found, please use a unique name for )"
+     R"(this node")",
+     R"(level=info msg="Adding member n2-1f0a=https://10.1.0.6:2380 to etcd cluster")"},
+    {"runtime.stale-data", certain, component::runtime,
+     "encrypted with different token|bootstrap data already found|cipher: message authentication failed", "",
+     "The datastore was made with another token than the one that is configured now.",
+     R"(level=fatal msg="starting kubernetes: preparing server: bootstrap data already found and encrypted )"
+     R"(with different token")",
+     R"(level=info msg="Reconciling bootstrap data between datastore and disk")"},
+    {"runtime.stale-data",
+     certain,
+     component::runtime,
+     "newer than datastore",
+     R"((?:(?P<path>/\S+?),? (?:.* )?)?newer than datastore)",
+     "Files in data-dir differ from the cluster's own copies, and are newer[: {path}].",
+     R"(level=fatal msg="/var/lib/rancher/rke2/server/cred/passwd newer than datastore and could cause a )"
+     R"(cluster outage")",
+     R"(level=info msg="Updating bootstrap data on disk from datastore")",
+     {.remedy = "Move the files that the line names out of data-dir, keeping a copy, and restart: they are then "
+                "written again from the datastore."}},
+    {"runtime.stale-data", likely, component::etcd, "cluster id mismatch", "",
+     "This etcd member and one that it talks to belong to different clusters.",
+     R"({"level":"warn","ts":"2025-03-02T08:00:01.000Z","msg":"request cluster ID )"
+     R"(mismatch","local-member-cluster-id":"1f0a"})",
+     R"({"level":"info","ts":"2025-03-02T08:00:01.000Z","msg":"starting local member","cluster-id":"1f0a"})"},
+    // Between the programs of one cluster, all certificates come from its own CAs.
+    {"runtime.stale-data", likely, component::runtime, "signed by unknown authority",
+     R"(https://(?:127\.0\.0\.1|localhost):644[34]/api|:2379.*authentication handshake failed|rejected )"
+     R"(connection|:2380)",
+     "The node's programs do not trust each other's certificates, so some are from another cluster or an earlier "
+     "install.",
+     R"({"level":"warn","ts":"2025-03-02T08:00:01.000Z","msg":"rejected connection","error":"x509: )"
+     R"(certificate signed by unknown authority"})",
+     R"(E0302 08:00:01.000000 1 authentication.go:73] "Unable to authenticate the request" err="x509: )"
+     R"(certificate signed by unknown authority")"},
+    {"runtime.config-mismatch", certain, component::runtime, "critical configuration mismatched",
+     R"(mismatched: (?P<key>[\w -]+))", "This server may not join: its value for {key} is not the cluster's.",
+     R"(level=warning msg="critical configuration mismatched: ClusterDNSs.slice[0].slice[13]")",
+     R"(level=info msg="Validating critical configuration with the server")"},
+    {"runtime.config-mismatch", likely, component::runtime, "critical configuration v|server configuration: crit", "",
+     "This server may not join: one of its critical values is not the cluster's.",
+     R"(level=fatal msg="starting kubernetes: preparing server: failed to validate server configuration: )"
+     R"(critical configuration value mismatch between servers")",
+     R"(level=fatal msg="starting kubernetes: preparing server: failed to validate server configuration: )"
+     R"(EOF")"},
+    {"runtime.wrong-port",
+     certain,
+     component::runtime,
+     "/cacerts|:6443/v1-rke2/",
+     "/cacerts: (?:40[134]|http: server gave http response)|:6443/v1-rke2/",
+     "What answers at the join address[, {server},] is not the supervisor. Most often it is the API server.",
+     R"(level=error msg="failed to get CA certs: https://127.0.0.1:6444/cacerts: 401 Unauthorized")",
+     R"(level=error msg="https://127.0.0.1:6444/v1-rke2/config: 401 Unauthorized")",
+     {.unless = "^curl"}},
+    {"runtime.wrong-port", likely, component::runtime, "rke2-agent-load-balancer",
+     R"((?:-> \[?|: )(?P<address>[^\s\]\[]+:6443))",
+     "This node joins through {address}, but RKE2's supervisor listens on port 9345.",
+     R"(level=info msg="Adding server to load balancer rke2-agent-load-balancer: 10.1.0.5:6443")",
+     R"(level=info msg="Adding server to load balancer rke2-api-server-agent-load-balancer: 10.1.0.5:6443")"},
+    // A load balancer in front of the servers may use any port, so this matters only if they cannot be reached.
+    {"runtime.wrong-port",
+     hint,
+     component::runtime,
+     "rke2-agent-load-balancer",
+     R"((?:-> \[?|: )(?P<address>[^\s\]\[]+:\d+)(?:\]|$))",
+     "This node joins through {address}, but RKE2's supervisor listens on port 9345.",
+     R"(level=info msg="Running load balancer rke2-agent-load-balancer 127.0.0.1:6444 -> [10.1.0.5:9435]")",
+     R"(level=info msg="Running load balancer k3s-agent-load-balancer 127.0.0.1:6444 -> [10.1.0.5:6443]")",
+     {.unless = ":9345"}},
+    {"runtime.token-mismatch", certain, component::runtime,
+     "token ca hash does not match|token does not match the server", "",
+     "The CA hash in the token is not that of the cluster that this node joins[ ({server})].",
+     R"(level=error msg="token CA hash does not match the Cluster CA certificate hash: 1f0a != 77be")",
+     R"(level=warning msg="Cluster CA certificate is not trusted by the host CA bundle, but the token does )"
+     R"(not include a CA hash")"},
+    {"runtime.token-mismatch",
+     certain,
+     component::runtime,
+     "401 unauthorized|not authorized|cluster data: forbidden|server-bootstrap: 403|token is not valid|"
+     "failed to normalize|invalid token ca hash|invalid token format|token must not be empty",
+     R"(/v1-(?:rke2|k3s)/\S+: 401|(?:configuration|bootstrap|preparing server|credentials|validate).*not )"
+     R"(authorized|^token is not valid|cluster data: forbidden|server-bootstrap: 403|normalize (?:server )"
+     R"()?token|invalid token (?:ca hash|format)|token must not be empty)",
+     "The cluster does not accept this node's token.",
+     R"(level=info msg="Waiting to retrieve agent configuration; server is not ready: failed to retrieve )"
+     R"(configuration from server: not authorized")",
+     R"(level=error msg="Sending HTTP 401 response to 10.1.0.9:40112: not authorized")",
+     {.unless = "/readyz"}},
+    {"runtime.cert-expired",
+     certain,
+     any_component,
+     "certificate has expired|certificate is expired| expired at ",
+     R"(expired at (?P<end>[\dTZ:+-]+)|x509: certificate has expired(?:.* is after (?P<end2>[\dTZ:+-]+))?|)"
+     R"(client certificate.* is expired)",
+     "A certificate of the cluster has expired[, on {end}].",
+     R"(level=error msg="error while running probe (kube-scheduler): Get )"
+     R"(\"https://127.0.0.1:10259/healthz\": x509: certificate has expired or is not yet valid: current )"
+     R"(time 2025-03-02T08:00:01Z is after 2025-02-01T08:00:01Z")",
+     R"(level=warning msg="certificate CN=system:node:n1 will expire within 90 days at 2025-05-01T08:00:01Z")",
+     {.unless = terms::image_pull,
+      .blocks_if = R"(127\.0\.0\.1|localhost|:(6443|9345|2379|2380|1025\d)|/var/lib/rancher|authenticate the request|)"
+                   R"(probe|bootstrap|cacerts|expired at|rejected connection|handshake)"}},
+    {"runtime.cert-expired", passing, component::runtime, "provide credentials|unauthorized",
+     "tunnel endpoints|ensure (?:node )?lease|register node|updating node status",
+     "The API server no longer accepts this node's certificates. Most often they have expired.",
+     R"(level=warning msg="Unable to watch for tunnel endpoints: the server has asked for the client to )"
+     R"(provide credentials")",
+     "error: You must be logged in to the server (Unauthorized)"},
+    {"runtime.bad-config",
+     certain,
+     component::runtime,
+     "yaml: line|yaml: could not|yaml: unknown|yaml: cannot|yaml: unmarshal|yaml: did not|yaml: found|"
+     "yaml: mapping|yaml: control char|yaml: invalid|yaml: block",
+     "yaml: (?P<reason>.{1,160})",
+     "A config file is not valid YAML: {reason}",
+     R"(level=fatal msg="yaml: line 4: did not find expected key")",
+     R"(level=error msg="Failed to process config: failed to process )"
+     R"(/var/lib/rancher/rke2/server/manifests/app.yaml: yaml: line 4: did not find expected key")",
+     {.unless = R"(manifests|helm|failed to process|configmap|\.yaml: (found|invalid))", .from = "runtime"}},
+    {"runtime.bad-config",
+     certain,
+     component::runtime,
+     "flag provided but not defined|invalid value|invalid boolean value|failed to validate --|"
+     "invalid flag use| is required|must share the same ip version|invalid cluster-|invalid service-|"
+     "invalid node-|urls are supported|while using cloud provider|requires --|must be true when using|"
+     "incorrectly formatted control|private registry configuration|parse system-default-registry|"
+     "remove the cluster-reset flag|cannot perform cluster-reset|must be valid rfc 3986|invalid server url",
+     R"((?P<reason>(?:flag provided but not defined|invalid (?:boolean )?value (?:\S+|provided) for (?:flag )"
+     R"()?-|failed to validate --|invalid flag use|--[\w-]+ (?:is required|requires --|must be true)|)"
+     R"([\w-]+: .* and .*must share the same|invalid (?:cluster-(?:cidr|dns)|service-cidr|)"
+     R"(node-(?:external-)?ip|server url)|only https:// urls|cant set node-external-ip|incorrectly )"
+     R"(formatted control|failed to load private registry|failed to parse system-default|please remove the )"
+     R"(cluster-reset|cannot perform cluster-reset|registries must be valid).{0,160}))",
+     "RKE2 or K3s refuses its configuration: {reason}",
+     R"(level=fatal msg="--server is required")",
+     R"(E0302 08:00:01.000000 90 controller.go:195] Lease "n1" is invalid: metadata.name: Invalid value: )"
+     R"("": a name is required)",
+     {.from = "runtime"}},
+    {"runtime.bad-config", likely, component::runtime,
+     "failed to find interface with specified node ip|unable to register node|failed to validate nodeip|"
+     "unable to find interface",
+     "(?P<reason>failed to find interface with.*|is invalid: .{1,160}|failed to validate nodeip.*|"
+     "unable to find interface.*)",
+     "The node's name, labels or address cannot be used: {reason}",
+     R"(level=fatal msg="Failed to start networking: error getting node subnet: failed to find interface )"
+     R"(with specified node ip")",
+     R"(E0302 08:00:01.000000 90 kubelet_node_status.go:96] "Unable to register node with API server" )"
+     R"(err="EOF")"},
+    {"runtime.bad-config",
+     hint,
+     component::runtime,
+     "found in config.yaml, skipping",
+     R"(unknown flag -*(?P<key>\S+))",
+     "The key {key} is not one that this role knows, and is ignored.",
+     R"(level=warning msg="Unknown flag --tls-sans found in config.yaml, skipping\n")",
+     R"(level=info msg="Found config.yaml")",
+     {.from = "runtime"}},
+    {"runtime.containerd-failed", certain, component::containerd,
+     "snapshotter cannot be enabled|failed to load toml|invalid plugin config|"
+     "failed to create cri service|failed to get listener for main|failed to run cri service|"
+     "containerd: failed to ",
+     R"((?P<reason>(?:\S+ snapshotter cannot|failed to load toml|invalid plugin config|failed to create cri|)"
+     R"(failed to get listener|failed to run cri|^containerd: failed to).{0,200}))",
+     "containerd cannot start: {reason}",
+     "containerd: failed to load TOML: /var/lib/rancher/rke2/agent/etc/containerd/config.toml: (14, 2): duplicated "
+     "tables",
+     R"(level=info msg="loading plugin \"io.containerd.grpc.v1.cri\"...")"},
+    {"runtime.containerd-failed",
+     likely,
+     component::containerd,
+     "containerd exited|validate service connection",
+     "",
+     "containerd has exited, or does not answer.",
+     R"(level=error msg="containerd exited: exit status 1")",
+     R"(level=info msg="containerd is now running")",
+     {.unless = "exited: (signal: killed|<nil>|exit status 0)"}},
+    // A workload's container may fail for its own reasons, but the pause container has none.
+    {"runtime.containerd-failed", passing, component::containerd,
+     "failed to create containerd task|failed to create containerd container",
+     "runpodsandbox|createpodsandbox|create sandbox|pod sandbox", "containerd cannot start a pod's sandbox.",
+     R"(level=error msg="RunPodSandbox for etcd-n1 failed" error="failed to create containerd task: failed )"
+     R"(to mount rootfs component: invalid argument")",
+     R"(level=error msg="StartContainer failed" error="failed to create containerd task: exec: no such file )"
+     R"(or directory")"},
+    {"runtime.containerd-failed", passing, component::containerd,
+     "waiting for containerd startup|waiting for cri connection|waiting for cri startup|"
+     "container runtime is down",
+     "", "containerd does not answer on its socket.",
+     R"(level=info msg="Waiting for containerd startup: rpc error: code = Unimplemented desc = unknown )"
+     R"(service runtime.v1.RuntimeService")",
+     R"(level=info msg="Logging containerd to /var/lib/rancher/rke2/agent/containerd/containerd.log")"},
+    // 127.0.0.1:6444 is the node's own load balancer, which closes the connection when no server answers.
+    {"runtime.supervisor-unreachable", likely, component::runtime,
+     "failed to get ca certs|6444/cacerts|9345/cacerts|failed to validate connection to cluster|"
+     "ca cert validation failed",
+     R"(https://(?P<server>(?:[^1/\s]|1[^2]|12[^7])[^/\s]*)/cacerts|$)",
+     "This node cannot reach the server that it joins through[, {server}].",
+     R"(level=error msg="failed to get CA certs: Get \"https://127.0.0.1:6444/cacerts\": read tcp )"
+     R"(127.0.0.1:40112->127.0.0.1:6444: read: connection reset by peer")",
+     R"(level=info msg="Waiting to retrieve kube-proxy configuration; server is not ready: )"
+     R"(https://127.0.0.1:9345/v1-rke2/readyz: 500 Internal Server Error")"},
+    // Also seen whenever one of several servers restarts.
+    {"runtime.supervisor-unreachable",
+     passing,
+     component::runtime,
+     "failed to connect to proxy|remotedialer proxy error|all servers failed|:6444/v1-|"
+     "dial error from load balancer|dial error from server",
+     R"(dial tcp (?P<server>\S+:(?:9345|6443)): |all servers failed|:6444/v1-\S+ (?:read tcp|eof|context )"
+     R"(deadline))",
+     "This node cannot reach a server[, {server}].",
+     R"(level=error msg="Failed to connect to proxy. Empty dialer response" error="dial tcp 10.1.0.5:9345: )"
+     R"(connect: no route to host")",
+     R"(level=error msg="Failed to connect to proxy. Empty dialer response" error="dial tcp 127.0.0.1:9345: )"
+     R"(connect: connection refused")",
+     {.unless = R"(dial tcp 127\.0\.0\.1:)"}},
+    {background, hint, component::runtime, "load balancer",
+     R"((?:running load balancer (?:\S+ )?\S+:6444 -> \[|load balancer (?:rke2|k3s)-agent-load-balancer(?: )"
+     R"(default server| default server address)?(?::| ->) )(?P<server>[^\s\]]+:\d+))",
+     "",
+     R"(level=info msg="Running load balancer rke2-agent-load-balancer 127.0.0.1:6444 -> [10.1.0.5:9345] )"
+     R"([default: 10.1.0.5:9345]")",
+     R"(level=info msg="Running load balancer rke2-api-server-agent-load-balancer 127.0.0.1:6443 -> )"
+     R"([10.1.0.5:6443]")"},
+});
+
+}  // namespace runtime_rows
+}  // namespace
 
 std::span<const Signature> runtime_signatures() {
-  using enum Weight;
-  static constexpr auto table = std::to_array<Signature>({
-      {"runtime.node-password-rejected", certain, component::runtime,
-       "node password rejected|node password validation failed|kubelet.crt: 403|node.crt: 403", "",
-       "The cluster already knows this node's name, with another node password.",
-       R"(level=info msg="Waiting to retrieve agent configuration; server is not ready: Node password )"
-       R"(rejected, duplicate hostname or contents of '/etc/rancher/node/password' may not match")",
-       R"(level=info msg="Node password verified locally for node n1")"},
-      // On a server, this is about the node that asks.
-      {"runtime.node-password-rejected", hint, component::runtime,
-       "unable to verify password for node|unable to verify hash for node",
-       R"(for node (?P<node>[\w.-]+).*hash does not match)",
-       "This server refuses the node {node}, whose name it knows with another node password.",
-       R"(level=error msg="unable to verify password for node w1: hash does not match")",
-       R"(level=warning msg="unable to verify password for node w1: Internal error occurred")"},
-      {"runtime.node-password-rejected", certain, component::runtime, "duplicate node name found", "",
-       "etcd already has a member with this node's name.",
-       R"(level=fatal msg="etcd cluster join failed: duplicate node name found, please use a unique name for )"
-       R"(this node")",
-       R"(level=info msg="Adding member n2-1f0a=https://10.1.0.6:2380 to etcd cluster")"},
-      {"runtime.stale-data", certain, component::runtime,
-       "encrypted with different token|bootstrap data already found|cipher: message authentication failed", "",
-       "The datastore was made with another token than the one that is configured now.",
-       R"(level=fatal msg="starting kubernetes: preparing server: bootstrap data already found and encrypted )"
-       R"(with different token")",
-       R"(level=info msg="Reconciling bootstrap data between datastore and disk")"},
-      {"runtime.stale-data",
-       certain,
-       component::runtime,
-       "newer than datastore",
-       R"((?:(?P<path>/\S+?),? (?:.* )?)?newer than datastore)",
-       "Files in data-dir differ from the cluster's own copies, and are newer[: {path}].",
-       R"(level=fatal msg="/var/lib/rancher/rke2/server/cred/passwd newer than datastore and could cause a )"
-       R"(cluster outage")",
-       R"(level=info msg="Updating bootstrap data on disk from datastore")",
-       {.remedy = "Move the files that the line names out of data-dir, keeping a copy, and restart: they are then "
-                  "written again from the datastore."}},
-      {"runtime.stale-data", likely, component::etcd, "cluster id mismatch", "",
-       "This etcd member and one that it talks to belong to different clusters.",
-       R"({"level":"warn","ts":"2025-03-02T08:00:01.000Z","msg":"request cluster ID )"
-       R"(mismatch","local-member-cluster-id":"1f0a"})",
-       R"({"level":"info","ts":"2025-03-02T08:00:01.000Z","msg":"starting local member","cluster-id":"1f0a"})"},
-      // Between the programs of one cluster, all certificates come from its own CAs.
-      {"runtime.stale-data", likely, component::runtime, "signed by unknown authority",
-       R"(https://(?:127\.0\.0\.1|localhost):644[34]/api|:2379.*authentication handshake failed|rejected )"
-       R"(connection|:2380)",
-       "The node's programs do not trust each other's certificates, so some are from another cluster or an earlier "
-       "install.",
-       R"({"level":"warn","ts":"2025-03-02T08:00:01.000Z","msg":"rejected connection","error":"x509: )"
-       R"(certificate signed by unknown authority"})",
-       R"(E0302 08:00:01.000000 1 authentication.go:73] "Unable to authenticate the request" err="x509: )"
-       R"(certificate signed by unknown authority")"},
-      {"runtime.config-mismatch", certain, component::runtime, "critical configuration mismatched",
-       R"(mismatched: (?P<key>[\w -]+))", "This server may not join: its value for {key} is not the cluster's.",
-       R"(level=warning msg="critical configuration mismatched: ClusterDNSs.slice[0].slice[13]")",
-       R"(level=info msg="Validating critical configuration with the server")"},
-      {"runtime.config-mismatch", likely, component::runtime, "critical configuration v|server configuration: crit", "",
-       "This server may not join: one of its critical values is not the cluster's.",
-       R"(level=fatal msg="starting kubernetes: preparing server: failed to validate server configuration: )"
-       R"(critical configuration value mismatch between servers")",
-       R"(level=fatal msg="starting kubernetes: preparing server: failed to validate server configuration: )"
-       R"(EOF")"},
-      {"runtime.wrong-port",
-       certain,
-       component::runtime,
-       "/cacerts|:6443/v1-rke2/",
-       "/cacerts: (?:40[134]|http: server gave http response)|:6443/v1-rke2/",
-       "What answers at the join address[, {server},] is not the supervisor. Most often it is the API server.",
-       R"(level=error msg="failed to get CA certs: https://127.0.0.1:6444/cacerts: 401 Unauthorized")",
-       R"(level=error msg="https://127.0.0.1:6444/v1-rke2/config: 401 Unauthorized")",
-       {.unless = "^curl"}},
-      {"runtime.wrong-port", likely, component::runtime, "rke2-agent-load-balancer",
-       R"((?:-> \[?|: )(?P<address>[^\s\]\[]+:6443))",
-       "This node joins through {address}, but RKE2's supervisor listens on port 9345.",
-       R"(level=info msg="Adding server to load balancer rke2-agent-load-balancer: 10.1.0.5:6443")",
-       R"(level=info msg="Adding server to load balancer rke2-api-server-agent-load-balancer: 10.1.0.5:6443")"},
-      // A load balancer in front of the servers may use any port, so this matters only if they cannot be reached.
-      {"runtime.wrong-port",
-       hint,
-       component::runtime,
-       "rke2-agent-load-balancer",
-       R"((?:-> \[?|: )(?P<address>[^\s\]\[]+:\d+)(?:\]|$))",
-       "This node joins through {address}, but RKE2's supervisor listens on port 9345.",
-       R"(level=info msg="Running load balancer rke2-agent-load-balancer 127.0.0.1:6444 -> [10.1.0.5:9435]")",
-       R"(level=info msg="Running load balancer k3s-agent-load-balancer 127.0.0.1:6444 -> [10.1.0.5:6443]")",
-       {.unless = ":9345"}},
-      {"runtime.token-mismatch", certain, component::runtime,
-       "token ca hash does not match|token does not match the server", "",
-       "The CA hash in the token is not that of the cluster that this node joins[ ({server})].",
-       R"(level=error msg="token CA hash does not match the Cluster CA certificate hash: 1f0a != 77be")",
-       R"(level=warning msg="Cluster CA certificate is not trusted by the host CA bundle, but the token does )"
-       R"(not include a CA hash")"},
-      {"runtime.token-mismatch",
-       certain,
-       component::runtime,
-       "401 unauthorized|not authorized|cluster data: forbidden|server-bootstrap: 403|token is not valid|"
-       "failed to normalize|invalid token ca hash|invalid token format|token must not be empty",
-       R"(/v1-(?:rke2|k3s)/\S+: 401|(?:configuration|bootstrap|preparing server|credentials|validate).*not )"
-       R"(authorized|^token is not valid|cluster data: forbidden|server-bootstrap: 403|normalize (?:server )"
-       R"()?token|invalid token (?:ca hash|format)|token must not be empty)",
-       "The cluster does not accept this node's token.",
-       R"(level=info msg="Waiting to retrieve agent configuration; server is not ready: failed to retrieve )"
-       R"(configuration from server: not authorized")",
-       R"(level=error msg="Sending HTTP 401 response to 10.1.0.9:40112: not authorized")",
-       {.unless = "/readyz"}},
-      {"runtime.cert-expired",
-       certain,
-       any_component,
-       "certificate has expired|certificate is expired| expired at ",
-       R"(expired at (?P<end>[\dTZ:+-]+)|x509: certificate has expired(?:.* is after (?P<end2>[\dTZ:+-]+))?|)"
-       R"(client certificate.* is expired)",
-       "A certificate of the cluster has expired[, on {end}].",
-       R"(level=error msg="error while running probe (kube-scheduler): Get )"
-       R"(\"https://127.0.0.1:10259/healthz\": x509: certificate has expired or is not yet valid: current )"
-       R"(time 2025-03-02T08:00:01Z is after 2025-02-01T08:00:01Z")",
-       R"(level=warning msg="certificate CN=system:node:n1 will expire within 90 days at 2025-05-01T08:00:01Z")",
-       {.unless = terms::image_pull,
-        .blocks_if =
-            R"(127\.0\.0\.1|localhost|:(6443|9345|2379|2380|1025\d)|/var/lib/rancher|authenticate the request|)"
-            R"(probe|bootstrap|cacerts|expired at|rejected connection|handshake)"}},
-      {"runtime.cert-expired", passing, component::runtime, "provide credentials|unauthorized",
-       "tunnel endpoints|ensure (?:node )?lease|register node|updating node status",
-       "The API server no longer accepts this node's certificates. Most often they have expired.",
-       R"(level=warning msg="Unable to watch for tunnel endpoints: the server has asked for the client to )"
-       R"(provide credentials")",
-       "error: You must be logged in to the server (Unauthorized)"},
-      {"runtime.bad-config",
-       certain,
-       component::runtime,
-       "yaml: line|yaml: could not|yaml: unknown|yaml: cannot|yaml: unmarshal|yaml: did not|yaml: found|"
-       "yaml: mapping|yaml: control char|yaml: invalid|yaml: block",
-       "yaml: (?P<reason>.{1,160})",
-       "A config file is not valid YAML: {reason}",
-       R"(level=fatal msg="yaml: line 4: did not find expected key")",
-       R"(level=error msg="Failed to process config: failed to process )"
-       R"(/var/lib/rancher/rke2/server/manifests/app.yaml: yaml: line 4: did not find expected key")",
-       {.unless = R"(manifests|helm|failed to process|configmap|\.yaml: (found|invalid))", .from = "runtime"}},
-      {"runtime.bad-config",
-       certain,
-       component::runtime,
-       "flag provided but not defined|invalid value|invalid boolean value|failed to validate --|"
-       "invalid flag use| is required|must share the same ip version|invalid cluster-|invalid service-|"
-       "invalid node-|urls are supported|while using cloud provider|requires --|must be true when using|"
-       "incorrectly formatted control|private registry configuration|parse system-default-registry|"
-       "remove the cluster-reset flag|cannot perform cluster-reset|must be valid rfc 3986|invalid server url",
-       R"((?P<reason>(?:flag provided but not defined|invalid (?:boolean )?value (?:\S+|provided) for (?:flag )"
-       R"()?-|failed to validate --|invalid flag use|--[\w-]+ (?:is required|requires --|must be true)|)"
-       R"([\w-]+: .* and .*must share the same|invalid (?:cluster-(?:cidr|dns)|service-cidr|)"
-       R"(node-(?:external-)?ip|server url)|only https:// urls|cant set node-external-ip|incorrectly )"
-       R"(formatted control|failed to load private registry|failed to parse system-default|please remove the )"
-       R"(cluster-reset|cannot perform cluster-reset|registries must be valid).{0,160}))",
-       "RKE2 or K3s refuses its configuration: {reason}",
-       R"(level=fatal msg="--server is required")",
-       R"(E0302 08:00:01.000000 90 controller.go:195] Lease "n1" is invalid: metadata.name: Invalid value: )"
-       R"("": a name is required)",
-       {.from = "runtime"}},
-      {"runtime.bad-config", likely, component::runtime,
-       "failed to find interface with specified node ip|unable to register node|failed to validate nodeip|"
-       "unable to find interface",
-       "(?P<reason>failed to find interface with.*|is invalid: .{1,160}|failed to validate nodeip.*|"
-       "unable to find interface.*)",
-       "The node's name, labels or address cannot be used: {reason}",
-       R"(level=fatal msg="Failed to start networking: error getting node subnet: failed to find interface )"
-       R"(with specified node ip")",
-       R"(E0302 08:00:01.000000 90 kubelet_node_status.go:96] "Unable to register node with API server" )"
-       R"(err="EOF")"},
-      {"runtime.bad-config",
-       hint,
-       component::runtime,
-       "found in config.yaml, skipping",
-       R"(unknown flag -*(?P<key>\S+))",
-       "The key {key} is not one that this role knows, and is ignored.",
-       R"(level=warning msg="Unknown flag --tls-sans found in config.yaml, skipping\n")",
-       R"(level=info msg="Found config.yaml")",
-       {.from = "runtime"}},
-      {"runtime.containerd-failed", certain, component::containerd,
-       "snapshotter cannot be enabled|failed to load toml|invalid plugin config|"
-       "failed to create cri service|failed to get listener for main|failed to run cri service|"
-       "containerd: failed to ",
-       R"((?P<reason>(?:\S+ snapshotter cannot|failed to load toml|invalid plugin config|failed to create cri|)"
-       R"(failed to get listener|failed to run cri|^containerd: failed to).{0,200}))",
-       "containerd cannot start: {reason}",
-       "containerd: failed to load TOML: /var/lib/rancher/rke2/agent/etc/containerd/config.toml: (14, 2): duplicated "
-       "tables",
-       R"(level=info msg="loading plugin \"io.containerd.grpc.v1.cri\"...")"},
-      {"runtime.containerd-failed",
-       likely,
-       component::containerd,
-       "containerd exited|validate service connection",
-       "",
-       "containerd has exited, or does not answer.",
-       R"(level=error msg="containerd exited: exit status 1")",
-       R"(level=info msg="containerd is now running")",
-       {.unless = "exited: (signal: killed|<nil>|exit status 0)"}},
-      // A workload's container may fail for its own reasons, but the pause container has none.
-      {"runtime.containerd-failed", passing, component::containerd,
-       "failed to create containerd task|failed to create containerd container",
-       "runpodsandbox|createpodsandbox|create sandbox|pod sandbox", "containerd cannot start a pod's sandbox.",
-       R"(level=error msg="RunPodSandbox for etcd-n1 failed" error="failed to create containerd task: failed )"
-       R"(to mount rootfs component: invalid argument")",
-       R"(level=error msg="StartContainer failed" error="failed to create containerd task: exec: no such file )"
-       R"(or directory")"},
-      {"runtime.containerd-failed", passing, component::containerd,
-       "waiting for containerd startup|waiting for cri connection|waiting for cri startup|"
-       "container runtime is down",
-       "", "containerd does not answer on its socket.",
-       R"(level=info msg="Waiting for containerd startup: rpc error: code = Unimplemented desc = unknown )"
-       R"(service runtime.v1.RuntimeService")",
-       R"(level=info msg="Logging containerd to /var/lib/rancher/rke2/agent/containerd/containerd.log")"},
-      // 127.0.0.1:6444 is the node's own load balancer, which closes the connection when no server answers.
-      {"runtime.supervisor-unreachable", likely, component::runtime,
-       "failed to get ca certs|6444/cacerts|9345/cacerts|failed to validate connection to cluster|"
-       "ca cert validation failed",
-       R"(https://(?P<server>(?:[^1/\s]|1[^2]|12[^7])[^/\s]*)/cacerts|$)",
-       "This node cannot reach the server that it joins through[, {server}].",
-       R"(level=error msg="failed to get CA certs: Get \"https://127.0.0.1:6444/cacerts\": read tcp )"
-       R"(127.0.0.1:40112->127.0.0.1:6444: read: connection reset by peer")",
-       R"(level=info msg="Waiting to retrieve kube-proxy configuration; server is not ready: )"
-       R"(https://127.0.0.1:9345/v1-rke2/readyz: 500 Internal Server Error")"},
-      // Also seen whenever one of several servers restarts.
-      {"runtime.supervisor-unreachable",
-       passing,
-       component::runtime,
-       "failed to connect to proxy|remotedialer proxy error|all servers failed|:6444/v1-|"
-       "dial error from load balancer|dial error from server",
-       R"(dial tcp (?P<server>\S+:(?:9345|6443)): |all servers failed|:6444/v1-\S+ (?:read tcp|eof|context )"
-       R"(deadline))",
-       "This node cannot reach a server[, {server}].",
-       R"(level=error msg="Failed to connect to proxy. Empty dialer response" error="dial tcp 10.1.0.5:9345: )"
-       R"(connect: no route to host")",
-       R"(level=error msg="Failed to connect to proxy. Empty dialer response" error="dial tcp 127.0.0.1:9345: )"
-       R"(connect: connection refused")",
-       {.unless = R"(dial tcp 127\.0\.0\.1:)"}},
-      {background, hint, component::runtime, "load balancer",
-       R"((?:running load balancer (?:\S+ )?\S+:6444 -> \[|load balancer (?:rke2|k3s)-agent-load-balancer(?: )"
-       R"(default server| default server address)?(?::| ->) )(?P<server>[^\s\]]+:\d+))",
-       "",
-       R"(level=info msg="Running load balancer rke2-agent-load-balancer 127.0.0.1:6444 -> [10.1.0.5:9345] )"
-       R"([default: 10.1.0.5:9345]")",
-       R"(level=info msg="Running load balancer rke2-api-server-agent-load-balancer 127.0.0.1:6443 -> )"
-       R"([10.1.0.5:6443]")"},
-  });
-  return table;
+  return runtime_rows::table;
 }
 
 }  // namespace drover::diagnose

@@ -4,135 +4,142 @@
 #include "diagnose/logs/signature.hpp"
 
 namespace drover::diagnose {
+namespace {
+namespace symptom_rows {
+
+using enum Weight;
+
+constexpr auto table = std::to_array<Signature>({
+    // Where a program ends on a network error, or the agent reports one, it matters whatever it is about.
+    {"tls.name-mismatch",
+     likely,
+     any_component,
+     "certificate is valid for|contain any ip sans",
+     "",
+     "A server's certificate is not for the name that was dialled.",
+     R"(level=fatal msg="creating storage endpoint: x509: certificate is valid for db1, not db")",
+     R"(E0302 08:00:01.000000 1 scraper.go:149] "Failed to scrape node" err="x509: certificate is valid for )"
+     R"(127.0.0.1, not 10.1.0.6")",
+     {.from = "fatal agent cluster-agent"}},
+    {"tls.untrusted",
+     likely,
+     any_component,
+     "signed by unknown authority",
+     "",
+     "A server's certificate is signed by a CA that this host does not trust.",
+     R"(level=fatal msg="creating storage endpoint: x509: certificate signed by unknown authority")",
+     R"(level=info msg="Failed to save the snapshot: x509: certificate signed by unknown authority")",
+     {.unless = R"(probe|127\.0\.0\.1)", .from = "fatal agent cluster-agent"}},
+    {"net.dns",
+     likely,
+     any_component,
+     "no such host|server misbehaving|name resolution",
+     R"((?:lookup (?P<host>[\w.-]+).*)?$)",
+     "A name[, {host},] does not resolve.",
+     R"(level=fatal msg="creating storage endpoint: dial tcp: lookup db.example.org: no such host")",
+     R"(level=error msg="Failed to save the snapshot: dial tcp: lookup s3.example.org: no such host")",
+     {.from = "fatal agent cluster-agent"}},
+    {"net.refused",
+     likely,
+     any_component,
+     "connection refused",
+     R"(dial tcp (?P<address>\S+): connect)",
+     "{address} refuses the connection.",
+     R"(level=fatal msg="creating storage endpoint: dial tcp 10.1.0.7:5432: connect: connection refused")",
+     R"(level=fatal msg="clusterrole: dial tcp 127.0.0.1:6443: connect: connection refused")",
+     {.unless = R"(127\.0\.0\.1|localhost|\[::1\]|webhook|:9345|:6443)", .from = "fatal agent cluster-agent"}},
+    {"net.timeout",
+     likely,
+     any_component,
+     "i/o timeout|no route to host|connection timed out|network is unreachable",
+     R"(dial tcp (?P<address>\S+:\d+): )",
+     "{address} does not answer.",
+     R"(level=fatal msg="creating storage endpoint: dial tcp 10.1.0.7:5432: i/o timeout")",
+     R"(level=error msg="Failed to save the snapshot: dial tcp 10.1.0.8:443: i/o timeout")",
+     {.unless = R"(127\.0\.0\.1|localhost|\[::1\]|webhook|:9345|:6443)", .from = "fatal agent cluster-agent"}},
+    {"enroll.no-answer", likely, component::agent, "error while connecting to kubernetes cluster", "",
+     "The agent cannot connect to the management server.",
+     R"(level=fatal msg="error while connecting to Kubernetes cluster: Get )"
+     R"(\"https://rancher.example.org/version\": EOF")",
+     R"(level=info msg="Starting remote watch of plans")"},
+    // An exit that names a flag is about that flag.
+    {"kubelet.bad-value",
+     likely,
+     component::kubelet,
+     "kubelet exited: |failed to run kubelet",
+     R"([\s(]--(?P<flag>[a-z][\w-]+))",
+     "The kubelet exits at start, over its argument --{flag}.",
+     R"(level=fatal msg="kubelet exited: the value of --pod-max-pids is out of range")",
+     R"(level=fatal msg="kubelet exited: could not open /dev/kmsg")",
+     {.from = "fatal"}},
+    {"runtime.bad-config",
+     likely,
+     component::runtime,
+     "invalid|unsupported|unable to parse|cannot be used|must be |only supported|mutually exclusive",
+     R"((?:^|[\s(])--[a-z][\w-]+|(?:invalid|parse) [\w -]*(?:cidr|ip|address|port|url|backend|mode|range|)"
+     R"(taint)\b)",
+     "RKE2 or K3s exits over a value in its configuration.",
+     R"(level=fatal msg="invalid port range 30000:32767")",
+     "panic: runtime error: invalid memory address or nil pointer dereference",
+     {.unless = "^command failed|kubelet|memory address", .from = "fatal"}},
+    {"runtime.crash-loop", likely, component::runtime, "leaderelection lost|leader election lost",
+     "(?P<lease>leader ?election lost)",
+     "A controller could not renew its lease in time, and exited. Most often etcd's disk is too slow.",
+     "F0302 08:00:01.000000 90 controllermanager.go:293] leaderelection lost",
+     "I0302 08:00:01.000000 90 leaderelection.go:260] successfully acquired lease kube-system/kube-scheduler"},
+    {"runtime.crash-loop",
+     likely,
+     component::kubelet,
+     "kubelet exited: exit status",
+     "",
+     "The kubelet keeps exiting. The journal does not say why; kubelet.log does.",
+     R"(level=error msg="Kubelet exited: exit status 1")",
+     R"(level=error msg="Kubelet exited: signal: killed")",
+     {.remedy = "Run: drover why --log /var/lib/rancher/rke2/agent/logs/kubelet.log"}},
+    {"runtime.crash-loop", likely, component::runtime, "restart counter is at",
+     R"(^(?P<unit>rke2-\w+|k3s[\w-]*)\.service: .*counter is at (?:[3-9]|\d\d))",
+     "systemd has restarted {unit} again and again.",
+     "systemd[1]: rke2-server.service: Scheduled restart job, restart counter is at 14.",
+     "systemd[1]: rke2-server.service: Scheduled restart job, restart counter is at 1."},
+    {"runtime.crash-loop",
+     passing,
+     component::kubelet,
+     "crashloopbackoff",
+     "container=(?P<container>etcd|kube-apiserver|kube-scheduler|kube-controller-manager) pod=",
+     "The static pod {container} keeps exiting.",
+     R"(E0302 08:00:01.000000 90 pod_workers.go:1301] "Error syncing pod" err="CrashLoopBackOff: back-off )"
+     R"(40s restarting failed container=etcd pod=etcd-n1_kube-system")",
+     R"(E0302 08:00:01.000000 90 pod_workers.go:1301] "Error syncing pod" err="CrashLoopBackOff: back-off )"
+     R"(40s restarting failed container=web pod=web-0_shop")",
+     {.remedy = "Read the end of its log, in /var/log/pods/kube-system_{container}-*, or give that file to: drover "
+                "why --log"}},
+    // The stock agent says this until the component has made its certificate.
+    {"probe.failing", passing, component::agent, "for probe |running probe",
+     R"(error.* probe \(?(?P<probe>[a-z][\w-]*))", "The probe of {probe} does not pass yet.",
+     R"(level=error msg="error loading CA cert for probe (kube-scheduler) )"
+     R"(/var/lib/rancher/rke2/server/tls/kube-scheduler/kube-scheduler.crt: no such file or directory")",
+     R"(level=debug msg="[Prober] (kube-scheduler) running probe now")"},
+    {"probe.failing", passing, component::other, "waiting for probes: ", R"(waiting for probes: (?P<names>[\w, -]+))",
+     "Rancher waits for these probes: {names}.",
+     "[INFO] [planner] rkecluster fleet-default/c1: configuring bootstrap node(s) custom-1f0a: waiting for probes: "
+     "etcd, kubelet",
+     "[INFO] [planner] rkecluster fleet-default/c1: configuring bootstrap node(s) custom-1f0a: waiting for plan to "
+     "be applied"},
+    {"probe.failing", passing, component::runtime,
+     "failed to test data store connection|failed to test etcd connection|"
+     "waiting for etcd server to become available|waiting for api server to become available|/readyz: 50|"
+     "127.0.0.1:2379: connect: connection refused|127.0.0.1:6443: connect: connection refused|"
+     "pod for etcd not synced|waiting to retrieve agent configuration",
+     "", "etcd or the API server has not come up. If their pods do not start, kubelet.log says why.",
+     R"(level=info msg="Failed to test data store connection: context deadline exceeded")",
+     R"(level=info msg="etcd data store connection OK")"},
+});
+
+}  // namespace symptom_rows
+}  // namespace
 
 std::span<const Signature> symptom_signatures() {
-  using enum Weight;
-  static constexpr auto table = std::to_array<Signature>({
-      // Where a program ends on a network error, or the agent reports one, it matters whatever it is about.
-      {"tls.name-mismatch",
-       likely,
-       any_component,
-       "certificate is valid for|contain any ip sans",
-       "",
-       "A server's certificate is not for the name that was dialled.",
-       R"(level=fatal msg="creating storage endpoint: x509: certificate is valid for db1, not db")",
-       R"(E0302 08:00:01.000000 1 scraper.go:149] "Failed to scrape node" err="x509: certificate is valid for )"
-       R"(127.0.0.1, not 10.1.0.6")",
-       {.from = "fatal agent cluster-agent"}},
-      {"tls.untrusted",
-       likely,
-       any_component,
-       "signed by unknown authority",
-       "",
-       "A server's certificate is signed by a CA that this host does not trust.",
-       R"(level=fatal msg="creating storage endpoint: x509: certificate signed by unknown authority")",
-       R"(level=info msg="Failed to save the snapshot: x509: certificate signed by unknown authority")",
-       {.unless = R"(probe|127\.0\.0\.1)", .from = "fatal agent cluster-agent"}},
-      {"net.dns",
-       likely,
-       any_component,
-       "no such host|server misbehaving|name resolution",
-       R"((?:lookup (?P<host>[\w.-]+).*)?$)",
-       "A name[, {host},] does not resolve.",
-       R"(level=fatal msg="creating storage endpoint: dial tcp: lookup db.example.org: no such host")",
-       R"(level=error msg="Failed to save the snapshot: dial tcp: lookup s3.example.org: no such host")",
-       {.from = "fatal agent cluster-agent"}},
-      {"net.refused",
-       likely,
-       any_component,
-       "connection refused",
-       R"(dial tcp (?P<address>\S+): connect)",
-       "{address} refuses the connection.",
-       R"(level=fatal msg="creating storage endpoint: dial tcp 10.1.0.7:5432: connect: connection refused")",
-       R"(level=fatal msg="clusterrole: dial tcp 127.0.0.1:6443: connect: connection refused")",
-       {.unless = R"(127\.0\.0\.1|localhost|\[::1\]|webhook|:9345|:6443)", .from = "fatal agent cluster-agent"}},
-      {"net.timeout",
-       likely,
-       any_component,
-       "i/o timeout|no route to host|connection timed out|network is unreachable",
-       R"(dial tcp (?P<address>\S+:\d+): )",
-       "{address} does not answer.",
-       R"(level=fatal msg="creating storage endpoint: dial tcp 10.1.0.7:5432: i/o timeout")",
-       R"(level=error msg="Failed to save the snapshot: dial tcp 10.1.0.8:443: i/o timeout")",
-       {.unless = R"(127\.0\.0\.1|localhost|\[::1\]|webhook|:9345|:6443)", .from = "fatal agent cluster-agent"}},
-      {"enroll.no-answer", likely, component::agent, "error while connecting to kubernetes cluster", "",
-       "The agent cannot connect to the management server.",
-       R"(level=fatal msg="error while connecting to Kubernetes cluster: Get )"
-       R"(\"https://rancher.example.org/version\": EOF")",
-       R"(level=info msg="Starting remote watch of plans")"},
-      // An exit that names a flag is about that flag.
-      {"kubelet.bad-value",
-       likely,
-       component::kubelet,
-       "kubelet exited: |failed to run kubelet",
-       R"([\s(]--(?P<flag>[a-z][\w-]+))",
-       "The kubelet exits at start, over its argument --{flag}.",
-       R"(level=fatal msg="kubelet exited: the value of --pod-max-pids is out of range")",
-       R"(level=fatal msg="kubelet exited: could not open /dev/kmsg")",
-       {.from = "fatal"}},
-      {"runtime.bad-config",
-       likely,
-       component::runtime,
-       "invalid|unsupported|unable to parse|cannot be used|must be |only supported|mutually exclusive",
-       R"((?:^|[\s(])--[a-z][\w-]+|(?:invalid|parse) [\w -]*(?:cidr|ip|address|port|url|backend|mode|range|)"
-       R"(taint)\b)",
-       "RKE2 or K3s exits over a value in its configuration.",
-       R"(level=fatal msg="invalid port range 30000:32767")",
-       "panic: runtime error: invalid memory address or nil pointer dereference",
-       {.unless = "^command failed|kubelet|memory address", .from = "fatal"}},
-      {"runtime.crash-loop", likely, component::runtime, "leaderelection lost|leader election lost",
-       "(?P<lease>leader ?election lost)",
-       "A controller could not renew its lease in time, and exited. Most often etcd's disk is too slow.",
-       "F0302 08:00:01.000000 90 controllermanager.go:293] leaderelection lost",
-       "I0302 08:00:01.000000 90 leaderelection.go:260] successfully acquired lease kube-system/kube-scheduler"},
-      {"runtime.crash-loop",
-       likely,
-       component::kubelet,
-       "kubelet exited: exit status",
-       "",
-       "The kubelet keeps exiting. The journal does not say why; kubelet.log does.",
-       R"(level=error msg="Kubelet exited: exit status 1")",
-       R"(level=error msg="Kubelet exited: signal: killed")",
-       {.remedy = "Run: drover why --log /var/lib/rancher/rke2/agent/logs/kubelet.log"}},
-      {"runtime.crash-loop", likely, component::runtime, "restart counter is at",
-       R"(^(?P<unit>rke2-\w+|k3s[\w-]*)\.service: .*counter is at (?:[3-9]|\d\d))",
-       "systemd has restarted {unit} again and again.",
-       "systemd[1]: rke2-server.service: Scheduled restart job, restart counter is at 14.",
-       "systemd[1]: rke2-server.service: Scheduled restart job, restart counter is at 1."},
-      {"runtime.crash-loop",
-       passing,
-       component::kubelet,
-       "crashloopbackoff",
-       "container=(?P<container>etcd|kube-apiserver|kube-scheduler|kube-controller-manager) pod=",
-       "The static pod {container} keeps exiting.",
-       R"(E0302 08:00:01.000000 90 pod_workers.go:1301] "Error syncing pod" err="CrashLoopBackOff: back-off )"
-       R"(40s restarting failed container=etcd pod=etcd-n1_kube-system")",
-       R"(E0302 08:00:01.000000 90 pod_workers.go:1301] "Error syncing pod" err="CrashLoopBackOff: back-off )"
-       R"(40s restarting failed container=web pod=web-0_shop")",
-       {.remedy = "Read the end of its log, in /var/log/pods/kube-system_{container}-*, or give that file to: drover "
-                  "why --log"}},
-      // The stock agent says this until the component has made its certificate.
-      {"probe.failing", passing, component::agent, "for probe |running probe",
-       R"(error.* probe \(?(?P<probe>[a-z][\w-]*))", "The probe of {probe} does not pass yet.",
-       R"(level=error msg="error loading CA cert for probe (kube-scheduler) )"
-       R"(/var/lib/rancher/rke2/server/tls/kube-scheduler/kube-scheduler.crt: no such file or directory")",
-       R"(level=debug msg="[Prober] (kube-scheduler) running probe now")"},
-      {"probe.failing", passing, component::other, "waiting for probes: ", R"(waiting for probes: (?P<names>[\w, -]+))",
-       "Rancher waits for these probes: {names}.",
-       "[INFO] [planner] rkecluster fleet-default/c1: configuring bootstrap node(s) custom-1f0a: waiting for probes: "
-       "etcd, kubelet",
-       "[INFO] [planner] rkecluster fleet-default/c1: configuring bootstrap node(s) custom-1f0a: waiting for plan to "
-       "be applied"},
-      {"probe.failing", passing, component::runtime,
-       "failed to test data store connection|failed to test etcd connection|"
-       "waiting for etcd server to become available|waiting for api server to become available|/readyz: 50|"
-       "127.0.0.1:2379: connect: connection refused|127.0.0.1:6443: connect: connection refused|"
-       "pod for etcd not synced|waiting to retrieve agent configuration",
-       "", "etcd or the API server has not come up. If their pods do not start, kubelet.log says why.",
-       R"(level=info msg="Failed to test data store connection: context deadline exceeded")",
-       R"(level=info msg="etcd data store connection OK")"},
-  });
-  return table;
+  return symptom_rows::table;
 }
 
 }  // namespace drover::diagnose

@@ -73,8 +73,10 @@ TEST_CASE("a date without a year is the latest that is not in the future") {
 TEST_CASE("a klog value over several lines is one message, in the journal too") {
   for (const std::string prefix : {"", "> ", "Mar  2 08:00:01 n1 k3s[70]: "}) {
     CAPTURE(prefix);
-    const auto scan = scan_of_text(prefix + "E0302 08:00:01.000000 9 run.go:72] \"command failed\" err=<\n" + prefix +
-                                   "\tfirst\n" + prefix + "\tsecond\n" + prefix + " >\n" + prefix + "third\n");
+    const auto scan =
+        scan_of_text(fmt::format("{0}E0302 08:00:01.000000 9 run.go:72] \"command failed\" err=<\n"
+                                 "{0}\tfirst\n{0}\tsecond\n{0} >\n{0}third\n",
+                                 prefix));
     REQUIRE(scan.last_error(component::kubelet) != nullptr);
     CHECK(scan.last_error(component::kubelet)->line == "\"command failed\" err= first second");
   }
