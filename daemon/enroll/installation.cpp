@@ -46,7 +46,7 @@ Status save_installation(Changes& changes, const Paths& paths, const Installatio
 Result<Fd> lock_installation(const Paths& paths) {
   auto folder = open_file(paths.config_dir, O_RDONLY | O_DIRECTORY);
   if (!folder || flock(folder->get(), LOCK_EX | LOCK_NB) == 0) return folder;
-  return fail(Error{.message = "another drover join, adopt or leave is running on this host",
+  return fail(Error{.message = "another drover join, adopt, upgrade or leave is running on this host",
                     .remedy = "Let it finish, and run this again."});
 }
 

@@ -21,7 +21,7 @@ Path installation_file(const Paths& paths);
 Result<Installation> load_installation(const Paths& paths);
 Status save_installation(Changes& changes, const Paths& paths, const Installation& installation);
 
-// Keeps a second join, adopt or leave out for as long as it is open. The config folder must exist.
+// Keeps a second join, adopt, upgrade or leave out for as long as it is open. The config folder must exist.
 Result<Fd> lock_installation(const Paths& paths);
 
 }  // namespace drover::enroll

@@ -205,11 +205,8 @@ Task<Result<Upgraded>> upgrade(const UpgradeOrder& order, const UpgradeSay& say)
   const auto installed = co_await find_target(order.paths);
   if (!installed) co_return fail(installed);
   if (auto allowed = check_upgradable(*installed); !allowed) co_return fail(allowed);
-  const auto lock = make_directories(order.paths.run_dir, 0700).and_then([&] {
-    return lock_file(order.paths.run_dir / "upgrade.lock");
-  });
-  if (!lock && lock.error().os_error == EWOULDBLOCK) co_return fail("another upgrade is running on this host");
-  if (!lock) co_return fail(Error{.message = lock.error().message, .remedy = "Run it as root."});
+  const auto lock = path_exists(order.paths.config_dir) ? lock_installation(order.paths) : Fd();
+  if (!lock) co_return fail(lock);
 
   const auto candidate = installed->beside(".new");
   const auto version = co_await stage_candidate(order.file, *sum, candidate);

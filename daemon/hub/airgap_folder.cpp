@@ -15,6 +15,7 @@ constexpr int airgap_format = 1;
 std::vector<std::string> files_never_packed(const AirgapManifest& manifest, const plans::Cluster& cluster) {
   std::vector<std::string> packed;
   packed.reserve(manifest.files.size());
+  packed.reserve(manifest.files.size());
   for (const auto& [name, sum] : manifest.files) packed.push_back(name);
   std::vector<std::string> lacking;
   for (const auto& architecture : manifest.architectures) {

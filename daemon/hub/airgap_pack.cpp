@@ -80,6 +80,7 @@ Result<std::vector<PackItem>> drover_items(const AirgapOrder& order) {
   }
   std::vector<PackItem> items;
   items.reserve(sums.size());
+  items.reserve(sums.size());
   for (const auto& [name, sum] : sums) items.push_back({name, order.dist / name, sum});
   return items;
 }

@@ -94,7 +94,7 @@ def test_a_running_plan_finishes_first(rancher, host):
         upgrade = host.spawn(f"drover upgrade {NEW} --sha256 {checksum} --json >/root/result")
         upgrade.wait_for_output("once the running plan has finished")
         second = host.run(f"drover upgrade {NEW}", check=False)
-        assert second.returncode == 1 and "another upgrade is running" in second.stderr
+        assert second.returncode == 1 and "upgrade or leave is running" in second.stderr
         holds_for(lambda: host.unit(RANCHER_UNIT)["InvocationID"] == invocation, 1, "the old agent")
     assert upgrade.wait() == 0
     assert json.loads(host.read("/root/result"))["restarted"]

@@ -65,6 +65,7 @@ std::string completion_cases(const CommandOutline& program, Offer offer) {
     }
     cases += fmt::format("    '{}:-'*) offers=({}) ;;\n", path, text::join(options, " "));
     std::vector<std::string> commands;
+    commands.reserve(command->commands.size());
     for (const auto& below : command->commands) commands.push_back(offer(below.name, below.help));
     if (!commands.empty()) cases += fmt::format("    '{}:'*) offers=({}) ;;\n", path, text::join(commands, " "));
   }
