@@ -142,10 +142,10 @@ std::span<const CatalogueEntry> joining_codes() {
        "hosts. A hub needs etcd and control plane. Nothing is wrong with this host, and rebuilding it will not help.",
        "Register a host with the missing role, most often --worker; any other host will do. Do not add the role to "
        "this host just to get past the wait: Rancher cannot take it off again."},
-      {"cluster.waiting-turn", blocking, sample, "This node waits for another one",
+      {"cluster.waiting-turn", blocking, provoked, "This node waits for another one",
        "Servers join and change one at a time, and workers follow them. Nothing is wrong with this host.",
        "If the wait lasts, run drover why on the node that it waits for."},
-      {"cluster.no-workers", warning, sample, "The cluster has no worker",
+      {"cluster.no-workers", warning, provoked, "The cluster has no worker",
        "The servers are tainted, so ordinary pods, and add-ons such as the ingress controller, stay Pending. The "
        "control plane is not affected.",
        "Join a host with --worker."},

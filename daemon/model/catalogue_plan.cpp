@@ -14,7 +14,7 @@ std::span<const CatalogueEntry> plan_codes() {
        "The plan, or the config in it, cannot be read or would be refused by RKE2. Nothing of it was written.",
        "Correct the key that is named in the cluster's configuration; the server then sends a new plan. To check a "
        "file first, run: drover plan check FILE"},
-      {"plan.held", blocking, sample, "A dangerous plan is held",
+      {"plan.held", blocking, provoked, "A dangerous plan is held",
        "The plan changes the cloud provider, the CNI, cluster-cidr, service-cidr or data-dir, which a running node "
        "does not survive. Nothing of it was written, and RKE2 keeps running.",
        "Undo the change in the cluster's configuration. To see it, run drover why. Only if it is meant, and the "
