@@ -55,7 +55,7 @@ PlanRunner::PlanRunner(const std::string& slot, const Setup& setup, Admission& a
   // With no record, what the server says was done counts, as on a node that is adopted.
   auto finding = model::make_finding("plan.record-unreadable", loaded.error().message);
   if (const auto aside = store_.set_aside()) finding.evidence.push_back({*aside, "is the file as it was"});
-  view_.findings = warnings_ = {finding};
+  warnings_ = {finding};
 }
 
 void PlanRunner::resume() {
@@ -201,7 +201,8 @@ Task<Status> PlanRunner::record_start(const source::Delivery& delivery, const Ti
 
 Task<> PlanRunner::run_admitted(const source::Delivery& delivery, const plans::Plan& plan, const Ticket& ticket) {
   retry_asked_ = false;
-  warnings_ = ticket.findings;
+  std::erase_if(warnings_, [](const model::Finding& warning) { return warning.code != "plan.record-unreadable"; });
+  warnings_.insert(warnings_.end(), ticket.findings.begin(), ticket.findings.end());
   view_.probes.clear();
   // The last failure stays open while the plan is tried again, so that it does not come and go.
   auto findings = warnings_;

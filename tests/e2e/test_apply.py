@@ -103,6 +103,27 @@ def test_a_plan_that_does_not_parse_changes_nothing(apply, plan, place):
     assert not list(apply.dir.iterdir())
 
 
+def test_a_file_that_cannot_be_written_fails_the_plan_before_its_instructions(apply):
+    (apply.dir / "plain").touch()
+    plan = {
+        "files": [{"path": str(apply.dir / "plain/file")}],
+        "instructions": [shell("later", f"touch {apply.dir}/later")],
+    }
+    error = apply(plan, status=1)[-1]["error"]
+    assert error["code"] == "plan.step-failed" and "plain: Not a directory" in error["message"]
+    assert not (apply.dir / "later").exists()
+
+
+def test_a_damaged_record_is_kept_aside_with_a_warning(apply):
+    plan = {"instructions": [shell("fine", "true")]}
+    assert not [e for e in apply(plan) if e["type"] == "finding"]
+    (record,) = (apply.dir / "state/plans").glob("*.json")
+    record.write_text("{damaged")
+    (finding,) = (e for e in apply(plan) if e["type"] == "finding")
+    assert (finding["code"], finding["severity"]) == ("plan.record-unreadable", "warning")
+    assert record.with_suffix(".json.unreadable").read_text() == "{damaged"
+
+
 def test_a_download_resumes_where_it_broke_off_and_is_skipped_once_there(site, apply):
     def break_off():
         yield CONTENT[:300_000]

@@ -1,4 +1,4 @@
-"""What earlier releases stored opens whole. Each folder of tests/data/stored is one set of versions.
+"""What earlier releases stored opens whole. tests/data/stored has a folder for each version.
 
 A sample is a ready node's /etc/drover and /var/lib/drover (less its downloads), and a dump of its
 paused hub's database. Its keys and tokens belong to a lab that is long gone.

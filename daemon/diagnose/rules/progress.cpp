@@ -11,6 +11,8 @@ namespace {
 
 // A first start pulls images, and a server's components come up one after another.
 constexpr Duration usual_start = 5min;
+// An installer takes seconds, and Rancher's polling scripts under two minutes unless something is wrong.
+constexpr Duration usual_instruction = 2min;
 
 void add_probe(const Facts& facts, Findings& found, const std::string& name, const std::string& source,
                const std::string& detail) {
@@ -45,6 +47,16 @@ void check_probes(const Facts& facts, Findings& found) {
   }
 }
 
+void check_instructions(const Facts& facts, Findings& found) {
+  const auto* step = facts.agent.state ? facts.agent.state->running_step() : nullptr;
+  if (step == nullptr || (step->last.step != "instruction" && step->last.step != "periodic")) return;
+  if (facts.now - step->started < usual_instruction) return;
+  add(found, "plan.instruction-slow",
+      fmt::format("Instruction {} has been running since {}.", step->last.name, format_time(step->started)),
+      {{"drover", "step " + title_of(step->last) + " is running"}})
+      .subject = step->last.name;
+}
+
 void add_overdue(const Facts& facts, Findings& found, const std::string& what, TimePoint since,
                  model::Evidence evidence) {
   auto& finding =
@@ -77,6 +89,7 @@ void check_stage(const Facts& facts, const model::NodeState& state, Findings& fo
 void check_progress(const Facts& facts, Findings& found) {
   if (facts.before_install) return;
   check_probes(facts, found);
+  check_instructions(facts, found);
   if (std::ranges::any_of(found, &model::Finding::blocking)) return;
   const auto& unit = facts.runtime.state;
   if (facts.agent.state) {

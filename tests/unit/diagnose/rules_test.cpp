@@ -245,6 +245,12 @@ TEST_CASE("rules about the agent") {
          f.agent.was_ready = true, f.agent.state->probes[0].last = {"kubelet", false, "refused"};
        },
        [](Facts& f) { f.runtime.state->started = noon - 20s; }},
+      {"plan.instruction-slow", "Instruction restore",
+       [](Facts& f) {
+         under_drover(f, model::stage::applying, 3min);
+         f.agent.state->steps = {{{"instruction", "restore", model::step_state::running}, noon - 3min, noon - 3min}};
+       },
+       [](Facts& f) { f.agent.state->steps[0].last.step = "download"; }},
       {"stage.overdue", "waiting-for-plan", [](Facts& f) { under_drover(f, model::stage::waiting_for_plan, 3min); },
        [](Facts& f) { f.reported = {model::make_finding("cluster.waiting-turn", "It waits for two.")}; }},
       {"stage.overdue", "has been starting", [](Facts& f) { f.runtime.state->active_state = "activating"; },
