@@ -86,6 +86,7 @@ def test_bad_downloads_change_nothing_before_or_after_an_install(rancher, web, h
     assert takes_a_plan(rancher, host, "again")
 
 
+@pytest.mark.slow
 def test_a_hardened_host_with_wget_and_a_proxy(module_lab, rancher, host, dist):
     proxy = Proxy(module_lab)
     lend_program(host, "wget")
