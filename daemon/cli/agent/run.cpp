@@ -4,7 +4,7 @@
 namespace drover::cli {
 
 void declare_run(Command& root) {
-  auto command = root.subcommand("run", "The service: take plans, apply them and report (also: sentinel)");
+  auto command = root.subcommand("run", "The service: take plans, apply them and report");
   command.alias("sentinel");
   command.action([] { return agent::run_service().map([] { return Exit::fine; }); });
 }

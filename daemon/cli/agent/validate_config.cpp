@@ -39,7 +39,7 @@ Result<Exit> validate_config(const ValidateConfigOptions& options) {
 
 void declare_validate_config(Command& root) {
   const auto options = std::make_shared<ValidateConfigOptions>();
-  auto command = root.subcommand("validate-config", "Checks a rancher-system-agent config file");
+  auto command = root.subcommand("validate-config", "Check a rancher-system-agent config file");
   command.required("FILE", options->file, "Such as /etc/rancher/agent/config.yaml");
   command.json_flag(options->json);
   command.action([options] { return validate_config(*options); });

@@ -35,7 +35,7 @@ Result<Exit> validate_connection(const ValidateConnectionOptions& options) {
 
 void declare_validate_connection(Command& root) {
   const auto options = std::make_shared<ValidateConnectionOptions>();
-  auto command = root.subcommand("validate-connection", "Checks a rancher-system-agent connection file");
+  auto command = root.subcommand("validate-connection", "Check a rancher-system-agent connection file");
   command.required("FILE", options->file, "Such as /var/lib/rancher/agent/rancher2_connection_info.json");
   command.json_flag(options->json);
   command.action([options] { return validate_connection(*options); });
