@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "cli/common/output.hpp"
 
@@ -21,8 +23,9 @@ Exit print_report(const diagnose::Report& report, bool as_json, std::string_view
     print("Stage: " + paint(text::one_line(report.stage), colour_of_stage(report.stage)) +
           (adds_something ? " (" + report.detail + ")" : ""));
   }
-  for (const auto& [what, why] : report.unchecked)
-    print(paint(text::one_line("Not checked: " + what + ": " + why), Colour::dim));
+  for (const auto& [what, why] : report.unchecked) {
+    print(paint(text::one_line(fmt::format("Not checked: {}: {}", what, why)), Colour::dim));
+  }
   return failed ? Exit::failed : Exit::fine;
 }
 

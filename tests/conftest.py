@@ -12,7 +12,7 @@ from lab.packages import Packager
 from lab.rancher_standin import Management, Rancher
 from rancher_node import Node
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 
 
 def pytest_addoption(parser):
