@@ -14,6 +14,9 @@ constexpr std::size_t evidence_bytes = 700;
 constexpr Duration episode_gap = 6min;
 // The lines with which one run of a program ends lie closer together than systemd's and RKE2's restart delay.
 constexpr Duration one_exit = 3s;
+// A program that exits this soon after a good start had not really started.
+constexpr Duration short_run = 1min;
+constexpr std::uint64_t spare_lines = 5;
 
 // The component that a file, unit or syslog identifier is named after, if any.
 std::string_view component_named(std::string_view name) {
@@ -60,6 +63,11 @@ bool is_among(std::string_view list, std::string_view code, std::string_view wri
   return false;
 }
 
+// A report often holds the logs of a failing node and of its healthy server.
+bool may_be_same_host(std::string_view one, std::string_view other) {
+  return one.empty() || other.empty() || one == other;
+}
+
 // Go puts the reason last, so a long line loses its middle.
 std::string as_evidence(std::string_view message) {
   auto line = text::one_line(message);
@@ -93,6 +101,7 @@ void Ledger::note(const LogLine& line) {
   if (line.message.empty() || line.tag.starts_with("drover")) return;
   ++position_;
   note_time(line);
+  end_outlived(line);
   if (!line.echo) {
     const auto writer = writer_of(line, source_component_);
     const bool fatal = line.level == LogLevel::fatal;
@@ -116,9 +125,21 @@ void Ledger::note_time(const LogLine& line) {
   auto& latest = latest_.at(line.zoned ? 1 : 0);
   if (latest != TimePoint() && line.time != latest) direction_ += line.time > latest ? 1 : -1;
   latest = line.time;
+  auto& newest = newest_.at(line.zoned ? 1 : 0);
+  newest = std::max(newest, line.time);
 }
 
 void Ledger::update(Sighting& sighting, const LogLine& line) const {
+  if (direction_ < 0 && sighting.count > 0 && line.zoned == sighting.zoned && line.time != TimePoint() &&
+      line.time < sighting.last) {
+    if (sighting.first - line.time > episode_gap) return;
+    sighting.longest_gap = std::max(sighting.longest_gap, sighting.first - line.time);
+    sighting.first = std::min(sighting.first, line.time);
+    sighting.fatal = sighting.fatal || line.level == LogLevel::fatal;
+    ++sighting.count;
+    return;
+  }
+  sighting.holds_until.reset();
   const auto gap = line.time - sighting.last;
   if (sighting.count == 0 || (gap > episode_gap && line.zoned == sighting.zoned)) {
     sighting.first = line.time;
@@ -141,6 +162,7 @@ void Ledger::update(Sighting& sighting, const LogLine& line) const {
 
 void Ledger::note_match(const Signature& signature, Weight weight, const LogLine& line, std::string_view writer) {
   if (!signature.component.empty()) writer = signature.component;
+  if (ended_later(signature.code, writer, line)) return;
   if (line.level == LogLevel::fatal && weight == Weight::certain) {
     // The program now ends for another reason, so the earlier one was put right.
     std::erase_if(matches_, [&](const Sighting& old) {
@@ -162,22 +184,53 @@ void Ledger::note_match(const Signature& signature, Weight weight, const LogLine
 }
 
 void Ledger::note_error(const LogLine& line, std::string_view writer) {
+  if (ended_later("", writer, line)) return;
   auto found = std::ranges::find(errors_, writer, &Sighting::component);
   if (found == errors_.end()) found = errors_.insert(errors_.end(), Sighting{.component = writer});
   if (!found->fatal || line.level == LogLevel::fatal) update(*found, line);
 }
 
 void Ledger::recover(const Recovery& recovery, const LogLine& line) {
-  // In the output of journalctl -r, a good start comes before the lines above it.
-  if (direction_ < -1) return;
+  auto start = std::ranges::find(starts_, &recovery, &GoodStart::recovery);
+  if (start == starts_.end()) start = starts_.insert(starts_.end(), GoodStart{.recovery = &recovery});
+  const auto before = start->at;
+  start->host = line.host;
+  start->at = {position_, line.time};
+  if (newest_first()) return;
   const auto ends = [&](const Sighting& old) {
     const auto code = old.signature == nullptr ? "" : old.signature->code;
-    // A report often holds the logs of a failing node and of its healthy server.
-    const bool same_host = old.host.empty() || line.host.empty() || old.host == line.host;
-    return same_host && code != background && is_among(recovery.ends, code, old.component);
+    const bool is_later = direction_ < 0 && old.zoned == line.zoned && line.time != TimePoint() && old.last > line.time;
+    return may_be_same_host(old.host, line.host) && !is_later && code != background &&
+           is_among(recovery.ends, code, old.component);
   };
-  std::erase_if(matches_, ends);
-  std::erase_if(errors_, ends);
+  for (auto* list : {&matches_, &errors_}) {
+    for (auto& old : *list) {
+      // The last run got this far too, and then exited. So this one has to outlast it.
+      const auto run = old.last - before.time;
+      const bool relapsed = old.fatal && before.position != 0 && before.position < old.position && run < short_run;
+      if (trusts_starts_ || !relapsed || !ends(old)) continue;
+      old.holds_until = {position_ + 2 * (old.position - before.position) + spare_lines,
+                         line.time + 2 * run + one_exit};
+    }
+    std::erase_if(*list, [&](const Sighting& old) { return !old.holds_until && ends(old); });
+  }
+}
+
+void Ledger::end_outlived(const LogLine& line) {
+  const auto outlived = [&](const Sighting& old) {
+    return old.holds_until && (position_ > old.holds_until->position || line.time > old.holds_until->time);
+  };
+  std::erase_if(matches_, outlived);
+  std::erase_if(errors_, outlived);
+}
+
+// In the output of journalctl -r, a good start stands above the lines that it ends.
+bool Ledger::ended_later(std::string_view code, std::string_view writer, const LogLine& line) const {
+  if (!newest_first() || code == background) return false;
+  return std::ranges::any_of(starts_, [&](const GoodStart& start) {
+    return start.at.time >= line.time && start.at.position < position_ && may_be_same_host(start.host, line.host) &&
+           is_among(start.recovery->ends, code, writer);
+  });
 }
 
 const LogMatch& Ledger::describe(Sighting& sighting) {
@@ -208,12 +261,14 @@ LogMatch Ledger::match_of(Sighting& sighting, const std::map<std::string, std::s
   // A retry loop is over once it has missed several turns. A reason that is given once holds for longer.
   const Duration least = sighting.weight == Weight::certain ? 5min : 1min;
   match.patience = std::clamp<Duration>(4 * sighting.longest_gap, least, 2 * episode_gap);
-  match.stale = sighting.last != TimePoint() && latest_.at(sighting.zoned ? 1 : 0) - sighting.last > match.patience;
+  const auto end = (newest_first() ? newest_ : latest_).at(sighting.zoned ? 1 : 0);
+  match.stale = sighting.last != TimePoint() && end - sighting.last > match.patience;
   return match;
 }
 
 LogScan Ledger::result() {
   std::ranges::sort(matches_, {}, &Sighting::position);
+  if (newest_first()) std::ranges::reverse(matches_);
   std::map<std::string, std::string> shared;
   for (auto& sighting : matches_) {
     if (sighting.signature->code != background) continue;

@@ -21,12 +21,26 @@ class Ledger {
   explicit Ledger(std::string source);
 
   void note(const LogLine& line);
+  // The source is read up to the present, so a good start at its end is not just where someone cut it.
+  void trust_starts() { trusts_starts_ = true; }
   // Frees the matcher, which the next line makes anew.
   void rest();
   // The matches and last errors, without secrets.
   LogScan result();
 
  private:
+  struct Moment {
+    std::uint64_t position = 0;
+    TimePoint time;
+  };
+
+  // The latest line that fitted a recovery.
+  struct GoodStart {
+    const Recovery* recovery = nullptr;
+    std::string host;
+    Moment at;
+  };
+
   // Lines are kept as they came. Capturing and redacting are slow, and wait until a result is asked for.
   struct Sighting {
     const Signature* signature = nullptr;  // none for a last error
@@ -42,6 +56,7 @@ class Ledger {
     Duration longest_gap{};
     bool zoned = false;
     bool fatal = false;
+    std::optional<Moment> holds_until;  // a good start ends it once the log gets that far, in lines or in time
     std::optional<LogMatch> described;
   };
 
@@ -50,6 +65,9 @@ class Ledger {
   void note_error(const LogLine& line, std::string_view writer);
   void note_time(const LogLine& line);
   void recover(const Recovery& recovery, const LogLine& line);
+  void end_outlived(const LogLine& line);
+  bool ended_later(std::string_view code, std::string_view writer, const LogLine& line) const;
+  bool newest_first() const { return direction_ < -1; }
   void update(Sighting& sighting, const LogLine& line) const;
   const LogMatch& describe(Sighting& sighting);
   LogMatch match_of(Sighting& sighting, const std::map<std::string, std::string>& shared);
@@ -59,10 +77,13 @@ class Ledger {
   std::unique_ptr<Matcher> matcher_;
   std::vector<Sighting> matches_;
   std::vector<Sighting> errors_;
+  std::vector<GoodStart> starts_;
+  bool trusts_starts_ = false;
   std::string previous_;
   std::uint64_t position_ = 0;
   std::int64_t direction_ = 0;       // steps forward in time, less those back
   std::array<TimePoint, 2> latest_;  // without a zone, and with one
+  std::array<TimePoint, 2> newest_;  // likewise
 };
 
 }  // namespace drover::diagnose

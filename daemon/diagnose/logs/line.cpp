@@ -244,9 +244,11 @@ LogLine LineParser::parse(std::string_view raw) {
 
   const auto after_pluses = rest.find_first_not_of('+');
   line.echo = after_pluses != 0 && after_pluses != nowhere && rest[after_pluses] == ' ';
-  // The kubelet logs the reason for its exit as a plain error.
-  if (rest.starts_with("panic: ") || rest.starts_with("\"command failed\"") ||
-      rest.starts_with("\"Failed to start ContainerManager\"") || rest.starts_with("\"Failed to run kubelet\"")) {
+  // The kubelet logs the reason for its exit as a plain error, and so do newer releases of RKE2 and K3s.
+  const bool shuts_down = line.level == LogLevel::error && rest.starts_with("Shutdown request received: ");
+  if (shuts_down || rest.starts_with("fatal error: ") || rest.starts_with("panic: ") ||
+      rest.starts_with("\"command failed\"") || rest.starts_with("\"Failed to start ContainerManager\"") ||
+      rest.starts_with("\"Failed to run kubelet\"")) {
     line.level = LogLevel::fatal;
   }
   return line;

@@ -117,6 +117,7 @@ void LogScanner::feed(std::string_view bytes) {
 }
 
 void LogScanner::feed_entry(std::string_view message, TimePoint time, std::string_view unit) {
+  state_->ledger.trust_starts();
   state_->take_line(message, time, unit);
 }
 

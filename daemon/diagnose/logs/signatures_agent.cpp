@@ -11,7 +11,7 @@ using enum Weight;
 
 constexpr auto table = std::to_array<Signature>({
     {"enroll.legacy-agent-running", likely, component::agent,
-     "waiting for node to register. either cluster|option requestedhostname=", "",
+     "waiting for node to register. either cluster|option requestedhostname=|error while getting agent config", "",
      "This is the log of RKE1's agent container, which cannot join an RKE2 or K3s cluster.",
      R"(level=info msg="Waiting for node to register. Either cluster is not ready for registering, or etcd, )"
      R"(controlplane and worker node have to be registered")",

@@ -54,8 +54,8 @@ constexpr auto table = std::to_array<Signature>({
      "This server cannot join etcd: it and the other members do not reach each other on ports 2379 and 2380.",
      R"(level=fatal msg="etcd cluster join failed: cannot fetch cluster info from peer urls")",
      R"(level=fatal msg="etcd cluster join failed: etcdserver: unhealthy cluster")"},
-    {"etcd.learner-stuck", likely, component::etcd, "stalled at raftappliedindex", R"(learner (?P<member>\S+) stalled)",
-     "The etcd learner {member} makes no progress.",
+    {"etcd.learner-stuck", likely, component::etcd, "stalled at raftappliedindex",
+     R"(learner (?:(?P<member>\S+) )?stalled)", "The etcd learner[ {member}] makes no progress.",
      R"(level=warning msg="Learner n2-77be stalled at RaftAppliedIndex=0 for 1m15s")",
      R"(level=info msg="Promoted learner n2-77be")"},
     // Servers that start together take turns.

@@ -50,7 +50,9 @@ constexpr auto table = std::to_array<Signature>({
      R"(level=info msg="Preparing data dir /var/lib/rancher/k3s/data/58cb")",
      {.unless = "read-only|permission denied"}},
     {"host.disk-full", likely, component::kubelet,
-     "attempting to reclaim|must evict pod|nodehasdiskpressure|[diskpressure]", "ephemeral-storage|inodes|diskpressure",
+     "attempting to reclaim|must evict pod|nodehasdiskpressure|[diskpressure]|"
+     "taint {node.kubernetes.io/disk-pressure",
+     "ephemeral-storage|inodes|disk-?pressure",
      "The kubelet is short of disk space, so it deletes images and evicts pods.",
      R"(I0302 08:00:01.000000 90 eviction_manager.go:366] "Eviction manager: attempting to reclaim" )"
      R"(resourceName="ephemeral-storage")",
@@ -81,6 +83,12 @@ constexpr auto table = std::to_array<Signature>({
      R"(operation not permitted")",
      R"(E0302 08:00:01.000000 90 server.go:1258] "Failed to set rlimit on max file handles" err="operation )"
      R"(not permitted")"},
+    {"host.fapolicyd", likely, any_component, "operation not permitted|dec=deny",
+     R"(dec=deny.*path=\S*(?:rancher|rke2|k3s|/opt/cni)|(?:containerd|runc|rke2|k3s)\S*: error while loading shared )"
+     R"(libraries.*not permitted|fork/exec \S*/(?:containerd|runc|kubelet|run\.sh)\S*: operation not permitted)",
+     "One of the node's programs may not be run or loaded, which is how fapolicyd refuses it.",
+     R"(level=error msg="fork/exec /data/rke2/bin/containerd-shim-runc-v2: operation not permitted")",
+     "rule=9 dec=deny_audit perm=execute exe=/usr/bin/bash : path=/home/a/tool"},
     {"host.noexec", likely, any_component, "permission denied",
      R"((?:fork/exec|exec:?|sh:(?: line)?(?: \d+:)?) (?P<path>\S*/rancher/[^\s:]+|\S*(?:run|install)\.sh|)"
      R"(\S*/bin/(?:containerd|kubelet|runc|k3s)[\w-]*)(?: failed)?: (?:\S+ bad interpreter: )?permission )"
@@ -142,9 +150,10 @@ constexpr auto table = std::to_array<Signature>({
      {.unless = R"(nodeport|open port|hostport|listen unix|:3[0-2]\d\d\d:|cni)",
       .remedy = "See who holds it: ss -ltnp[ 'sport = :{port}']. If that service is not needed, stop and disable it; "
                 "otherwise use another host."}},
-    {"host.clock-skew", certain, any_component, "is before |certificate is not yet valid|used before issued",
+    {"host.clock-skew", certain, any_component,
+     "is before |certificate is not yet valid|used before issued|token is not valid yet",
      R"(current time (?P<now>\S+) is before (?P<start>[\dTZ:+-]+)|certificate is not yet valid|token used )"
-     R"(before issued)",
+     R"(before issued|token is not valid yet)",
      "A certificate or token is not valid yet[ (it starts at {start}, and the clock says {now})], so a clock is "
      "wrong.",
      R"(level=error msg="CA cert validation failed: x509: certificate has expired or is not yet valid: )"
@@ -173,7 +182,8 @@ constexpr auto table = std::to_array<Signature>({
      R"(failed to find (?P<controller>memory|cpu|pids) cgroup|failed to find (?P<controller2>cpuset) cgroup )"
      R"(\(v2\)|(?P<controller3>\w+) cgroup (?:controller|support) not found|subsystems? not mounted:? )"
      R"(\[?(?P<controller4>[\w ]*)|has some missing (?:controllers|paths)|unhandled cgroup mode|cgroup )"
-     R"(mountpoint does not exist|mountpoint for \w+ not found)",
+     R"(mountpoint does not exist|subsystem mount for required subsystem: (?P<controller5>\w+)|)"
+     R"(mountpoint for \w+ not found)",
      "A cgroup controller that the kubelet needs is missing[: {controller}].",
      R"~(level=fatal msg="failed to find memory cgroup (v2)")~",
      R"(level=warning msg="Disabling CPU quotas due to missing cpu controller or cpu.cfs_period_us in the )"
@@ -186,6 +196,24 @@ constexpr auto table = std::to_array<Signature>({
      R"(initialize top level QOS containers: mkdir /sys/fs/cgroup/kubepods: permission denied")",
      R"(E0302 08:00:01.000000 90 kubelet.go:1511] "Failed to start ContainerManager" err="failed to get )"
      R"(rootfs info")"},
+    {"host.cgroups",
+     likely,
+     component::containerd,
+     "expected cgroupspath to be of format|setting cgroup config",
+     R"(expected cgroupspath|(?:cpu\.(?:max|weight|cfs_\w+)|pids\.max|memory\.max): no such file)",
+     "Containers cannot be put in their cgroups: a controller is missing, or containerd uses another cgroup driver.",
+     R"(level=error msg="runc create failed: expected cgroupsPath to be of format \"slice:prefix:name\"")",
+     R"(level=error msg="error setting cgroup config for procHooks process: unable to set memory limit to 4096")",
+     {.blocks_if = "sandbox|expected cgroupspath|kube-system"}},
+    {"host.kernel-module",
+     likely,
+     any_component,
+     "kernel error received|rule set generation id|rule_append failed|rule_insert failed|chain_add failed",
+     "ipset.*(?:not supported|invalid argument)|generation id: invalid argument|failed .no such file",
+     "The kernel lacks a netfilter module that the node's rules need.",
+     R"(level=fatal msg="network policy controller: ipset v7.16: Kernel error received: set type not supported")",
+     R"(level=error msg="iptables: RULE_APPEND failed (No such file or directory): rule in chain INPUT")",
+     {.unless = "ip6tables|ipv6", .blocks_if = "panic|exiting"}},
     {"host.kernel-module",
      likely,
      any_component,
@@ -240,6 +268,12 @@ constexpr auto table = std::to_array<Signature>({
      R"(tclass=dir permissive=0)",
      R"(Mar 02 08:00:01 n1 audit[900]: AVC avc:  denied  { write } for  pid=900 comm="etcd" name="etcd" )"
      R"(tclass=dir permissive=1)"},
+    {"host.selinux", likely, component::agent, "container_runtime_exec_t|container-selinux",
+     R"(^failed to apply container_runtime|nothing provides container-selinux|requires: )"
+     "container-selinux",
+     "The installer cannot put the SELinux policy in place.",
+     "[ERROR]  Failed to apply container_runtime_exec_t to /usr/local/bin/k3s",
+     "Installing : container-selinux-2.229.0-1.el9.noarch"},
     {"host.selinux", likely, component::etcd, "permission denied",
      R"(open (?P<path>\S+/server/(?:db/etcd|tls/etcd)\S*): permission denied)",
      "etcd's container may not read {path}. Most often SELinux labels are missing; otherwise the owner is not etcd.",

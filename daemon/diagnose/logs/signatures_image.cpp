@@ -29,19 +29,20 @@ constexpr auto table = std::to_array<Signature>({
      certain,
      any_component,
      "no child with platform|no match for platform|no matching manifest for|exec format error|"
-     "cannot execute binary file",
+     "cannot execute binary file|cpu does not support x86-64-v",
      "",
      "An image or program is not built for this host's processor.",
      R"(level=error msg="error while staging: no child with platform linux/arm64 in index )"
      R"(rancher/system-agent-installer-rke2:v1.26.1-rke2r1")",
      R"(level=info msg="Pulling image rancher/system-agent-installer-rke2:v1.33.1-rke2r1 for platform )"
      R"(linux/arm64")",
-     {.unless = "modprobe|insmod", .blocks_if = "rancher/|rke2|k3s|while staging|sandbox|/pause|bin/(etcd|kube)"}},
+     {.unless = "modprobe|insmod",
+      .blocks_if = "rancher/|rke2|k3s|while staging|sandbox|/pause|bin/(etcd|kube)|glibc error"}},
     {"image.digest-mismatch",
      certain,
      any_component,
      "sha256 does not match|checksum validation failed|error verifying sha256|unexpected commit digest|"
-     "does not match requested digest",
+     "does not match requested digest|failed size validation",
      "",
      "What was downloaded does not match its checksum.",
      "[ERROR]  download sha256 does not match 1f0a, got 77be",

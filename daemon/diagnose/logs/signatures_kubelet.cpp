@@ -133,7 +133,8 @@ constexpr auto table = std::to_array<Signature>({
      R"(reserve|failed to parse|quantities must match|unable to parse quantity|unrecognized feature gate|)"
      R"(eviction (?:percentage )?threshold|grace period must be|resource quantity for|invalid (?:node )"
      R"(labels|taint|--node-ip)|bad --node-ip|unknown topology|the total amount \S+ of type|reserved-cpus|)"
-     R"(failed to enforce \w+ reserved|invalid configuration:).{0,160}))",
+     R"(cloud provider \S+ was specified|cannot set feature gate|failed to enforce \w+ reserved|)"
+     R"(invalid configuration:).{0,160}))",
      "The kubelet exits at start: it cannot use a value that it was given: {reason}",
      R"(E0302 08:00:01.000000 90 run.go:74] "command failed" err="failed to run Kubelet: unknown policy: )"
      R"(\"Static\"")",

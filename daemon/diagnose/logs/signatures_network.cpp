@@ -12,8 +12,9 @@ using enum Weight;
 
 constexpr auto table = std::to_array<Signature>({
     {"net.no-default-route", certain, any_component,
-     "no default routes found|unable to find default route|select an ip from default routes", "",
-     "The host has no default route, so no address can be chosen for the node.",
+     "no default routes found|unable to find default route|select an ip from default routes|"
+     "unable to find default v6 route",
+     "", "The host has no default route, so no address can be chosen for the node.",
      R"(level=fatal msg="no default routes found in \"/proc/net/route\" or \"/proc/net/ipv6_route\"")",
      "I0302 08:00:01.000000 90 interface.go:432] Looking for default routes with IPv4 addresses"},
     // The unit's check prints nothing when it fails.
@@ -73,8 +74,12 @@ constexpr auto table = std::to_array<Signature>({
      "The HTTP proxy[ at {address}] cannot be reached, or refuses the request.",
      "curl: (56) Received HTTP code 407 from proxy after CONNECT",
      R"(level=info msg="Connecting to proxy" url="wss://10.1.0.5:9345/v1-rke2/connect")",
-     {.blocks_if = "/cacerts|kubernetes cluster|^curl: |/v3/connect|machine-plan|rancher/|runtime image|sandbox image|"
+     {.blocks_if = "/cacerts|kubernetes cluster|curl: |/v3/connect|machine-plan|rancher/|runtime image|sandbox image|"
                    "while staging"}},
+    {"net.firewall", hint, component::other, "ufw block|_reject: |_drop: ",
+     R"(dpt=(?P<port>9345|6443|2379|2380|10250|8472|4789)\b)", "The host's firewall drops packets for port {port}.",
+     "Mar 02 08:00:01 n1 kernel: [UFW BLOCK] IN=eth0 SRC=10.1.0.6 DST=10.1.0.5 PROTO=TCP SPT=40112 DPT=9345",
+     "Mar 02 08:00:01 n1 kernel: [UFW BLOCK] IN=eth0 SRC=10.1.0.6 DST=10.1.0.5 PROTO=TCP SPT=40112 DPT=23"},
     {"net.cidr-overlap", likely, any_component, "overlaps with|conflicts with",
      "(?:cidr|subnet|pool|network).* (?:overlaps|conflicts) with .*(?:host|node|route|interface|network)",
      "A range of the cluster overlaps a network of this host.",
@@ -133,6 +138,20 @@ constexpr auto table = std::to_array<Signature>({
      "curl: (60) SSL certificate problem: certificate has expired",
      "curl: (60) SSL certificate problem: unable to get local issuer certificate",
      {.about = terms::management_server}},
+    // The node has its CA from the cluster itself, so here no trust is missing: there are two sets of certificates.
+    {"runtime.stale-data",
+     likely,
+     component::runtime,
+     "signed by unknown authority",
+     R"(candidate authority certificate (?:rke2|k3s|etcd)-|//(?:127\.0\.0\.1|localhost|\[::1\]):(?:9345|6443)/|)"
+     R"(/v1-(?:rke2|k3s)/)",
+     "The cluster's CA did not sign a certificate that is in use, so that is from another cluster or an earlier "
+     "install.",
+     R"(level=error msg="CA cert validation failed: Get \"https://127.0.0.1:9345/cacerts\": x509: certificate )"
+     R"(signed by unknown authority")",
+     R"(level=error msg="CA cert validation failed: Get \"https://lb.example.org:9345/cacerts\": x509: )"
+     R"(certificate signed by unknown authority")",
+     {.unless = "authenticate the request|probe"}},
     // The stock agent watches only after it has connected once, so the CA was right then.
     {"tls.ca-changed", likely, component::agent, "signed by unknown authority",
      "failed to (?:list|watch).*(?:-machine-plan|namespaces/fleet-)",
@@ -179,7 +198,7 @@ constexpr auto table = std::to_array<Signature>({
      "W0302 08:00:01.000000 90 reflector.go:539] failed to list *v1.Secret: dial tcp 127.0.0.1:6443: connect: "
      "connection refused",
      {.about = terms::management_server,
-      .unless = R"(:9345|:6443|127\.0\.0\.1:\d|^curl: \(28\)|v1-(rke2|k3s)|webhook|localhost)"}},
+      .unless = R"(:9345|:6443|127\.0\.0\.1:\d|curl: \(28\)|v1-(rke2|k3s)|webhook|localhost)"}},
     {"net.timeout",
      likely,
      component::agent,

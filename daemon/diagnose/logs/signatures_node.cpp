@@ -45,11 +45,24 @@ constexpr auto table = std::to_array<Signature>({
      "I0302 08:00:01.000000 1 node_lifecycle_controller.go:164] deleting node since it is no longer present in cloud "
      "provider: n1",
      "I0302 08:00:01.000000 1 node_controller.go:431] Initializing node n1 with cloud provider"},
-    // A kubelet updates its status only once it has registered. "nodes" is the API server's word; the kubelet's own
-    // cache, which lags just after that, says "node".
-    {"node.deleted", likely, component::kubelet, "error updating node status",
+    // A kubelet updates its status only once it has registered. Its first try reads a cache, which lags just after
+    // that; the tries that follow at once ask the API server, whose word is "nodes".
+    {"node.deleted",
+     likely,
+     component::kubelet,
+     "error updating node status",
      R"(error getting node \S+ nodes (?P<node>\S+) not found)",
      "The kubelet had registered the Node {node}, which is now gone.",
+     R"(E0302 08:00:01.000000 90 kubelet_node_status.go:548] "Error updating node status, will retry" )"
+     R"(err="error getting node \"n1\": node \"n1\" not found")"
+     "\n"
+     R"(E0302 08:00:01.010000 90 kubelet_node_status.go:548] "Error updating node status, will retry" )"
+     R"(err="error getting node \"n1\": nodes \"n1\" not found")",
+     R"(E0302 08:00:01.000000 90 kubelet_node_status.go:548] "Error updating node status, will retry" )"
+     R"(err="error getting node \"n1\": nodes \"n1\" not found")",
+     {.after = "Error updating node status"}},
+    {"node.deleted", passing, component::kubelet, "error updating node status", R"(nodes (?P<node>\S+) not found)",
+     "The kubelet does not find its Node, {node}.",
      R"(E0302 08:00:01.000000 90 kubelet_node_status.go:548] "Error updating node status, will retry" )"
      R"(err="error getting node \"n1\": nodes \"n1\" not found")",
      R"(E0302 08:00:01.000000 90 kubelet_node_status.go:548] "Error updating node status, will retry" )"
@@ -75,6 +88,26 @@ constexpr auto table = std::to_array<Signature>({
      R"(E0302 08:00:01.000000 90 kubelet.go:2900] "Container runtime network not ready" )"
      R"(networkReady="NetworkReady=false message:Network plugin returns error: cni plugin not initialized")",
      R"(I0302 08:00:01.000000 90 kubelet_network.go:61] "Updating Pod CIDR" newPodCIDR="10.42.0.0/24")"},
+    {"node.cni-not-ready", passing, component::kubelet,
+     "failed to find plugin|already has an ip address different|no ip addresses available in range|"
+     "pod cidr not assigned|unable to connect to cilium|error getting clusterinformation|crashloopbackoff",
+     "failed to find plugin (?:flannel|calico|cilium|loopback|portmap|bridge)|ip address different|available in range|"
+     "cidr not assigned|connect to "
+     "cilium|clusterinformation|container=(?:install-cni|calico-node|kube-flannel|cilium-agent) ",
+     "The CNI fails on this node, so pods get no network.",
+     R"(E0302 08:00:01.000000 90 pod_workers.go:1301] "Error syncing pod" err="CrashLoopBackOff: back-off )"
+     R"(40s restarting failed container=install-cni pod=rke2-canal-x_kube-system")",
+     R"(E0302 08:00:01.000000 90 pod_workers.go:1301] "Error syncing pod" err="CrashLoopBackOff: back-off )"
+     R"(40s restarting failed container=web pod=web-0_shop")"},
+    // Until kube-proxy has written its rules, a pod cannot reach the API server's Service.
+    {"net.firewall", passing, any_component, "10.43.0.1:443: connect: no route to host", "",
+     "Connections to the API server's Service are rejected, as firewalld does with traffic that it does not know.",
+     "[ERROR] cannot read the cluster's settings: dial tcp 10.43.0.1:443: connect: no route to host",
+     "[ERROR] cannot read the cluster's settings: dial tcp 10.43.0.1:443: connect: connection refused"},
+    {"node.cni-not-ready", passing, any_component, "10.43.0.1:443: i/o timeout", "",
+     "A pod cannot reach the API server's Service: kube-proxy does not work, or traffic between nodes is dropped.",
+     "[ERROR] cannot read the cluster's settings: dial tcp 10.43.0.1:443: i/o timeout",
+     "[ERROR] cannot read the cluster's settings: dial tcp 10.43.0.17:443: i/o timeout"},
     {"node.not-ready", likely, component::kubelet, "pleg was last seen active", "",
      "The kubelet cannot list its containers in time, so the Node is NotReady.",
      R"(E0302 08:00:01.000000 90 kubelet.go:2452] "Skipping pod synchronization" err="PLEG is not healthy: )"

@@ -61,6 +61,21 @@ constexpr auto table = std::to_array<Signature>({
      R"(certificate signed by unknown authority"})",
      R"(E0302 08:00:01.000000 1 authentication.go:73] "Unable to authenticate the request" err="x509: )"
      R"(certificate signed by unknown authority")"},
+    // Any client may bring such a certificate.
+    {"runtime.stale-data", hint, component::runtime, "unable to authenticate the request",
+     "signed by unknown authority", "A client's certificate is from another cluster or an earlier install.",
+     R"(E0302 08:00:01.000000 1 authentication.go:73] "Unable to authenticate the request" err="x509: )"
+     R"(certificate signed by unknown authority")",
+     R"(E0302 08:00:01.000000 1 authentication.go:73] "Unable to authenticate the request" err="invalid bearer token")"},
+    {"runtime.stale-data",
+     likely,
+     component::runtime,
+     "private key does not match public key",
+     "",
+     "A certificate and its key in data-dir are not a pair, so one is from an earlier install.",
+     R"(level=fatal msg="preparing server: tls: private key does not match public key")",
+     R"(level=error msg="secret shop/web: tls: private key does not match public key")",
+     {.from = "fatal"}},
     {"runtime.config-mismatch", certain, component::runtime, "critical configuration mismatched",
      R"(mismatched: (?P<key>[\w -]+))", "This server may not join: its value for {key} is not the cluster's.",
      R"(level=warning msg="critical configuration mismatched: ClusterDNSs.slice[0].slice[13]")",
@@ -95,6 +110,15 @@ constexpr auto table = std::to_array<Signature>({
      R"(level=info msg="Running load balancer rke2-agent-load-balancer 127.0.0.1:6444 -> [10.1.0.5:9435]")",
      R"(level=info msg="Running load balancer k3s-agent-load-balancer 127.0.0.1:6444 -> [10.1.0.5:6443]")",
      {.unless = ":9345"}},
+    {"runtime.wrong-port",
+     hint,
+     component::runtime,
+     "k3s-agent-load-balancer",
+     R"((?:-> \[?|: )(?P<address>[^\s\]\[]+:9345))",
+     "This node joins through {address}, but K3s listens on port 6443.",
+     R"(level=info msg="Adding server to load balancer k3s-agent-load-balancer: 10.1.0.5:9345")",
+     R"(level=info msg="Adding server to load balancer k3s-agent-load-balancer: 10.1.0.5:6443")",
+     {.remedy = "Use port 6443 in server:, or in K3S_URL, and restart K3s."}},
     {"runtime.token-mismatch", certain, component::runtime,
      "token ca hash does not match|token does not match the server", "",
      "The CA hash in the token is not that of the cluster that this node joins[ ({server})].",
@@ -104,22 +128,22 @@ constexpr auto table = std::to_array<Signature>({
     {"runtime.token-mismatch",
      certain,
      component::runtime,
-     "401 unauthorized|not authorized|cluster data: forbidden|server-bootstrap: 403|token is not valid|"
+     "401 unauthorized|not authorized|cluster data: forbidden|bootstrap: 403|token is not valid|"
      "failed to normalize|invalid token ca hash|invalid token format|token must not be empty",
-     R"(/v1-(?:rke2|k3s)/\S+: 401|(?:configuration|bootstrap|preparing server|credentials|validate).*not )"
-     R"(authorized|^token is not valid|cluster data: forbidden|server-bootstrap: 403|normalize (?:server )"
+     R"(/v1-(?:rke2|k3s)/\S+: 401|(?:configuration|bootstrap|preparing server|credentials|validate).*(?:not )"
+     R"(authorized|: 401 unauthorized$)|^token is not valid|cluster data: forbidden|bootstrap: 403|normalize (?:server )"
      R"()?token|invalid token (?:ca hash|format)|token must not be empty)",
      "The cluster does not accept this node's token.",
      R"(level=info msg="Waiting to retrieve agent configuration; server is not ready: failed to retrieve )"
      R"(configuration from server: not authorized")",
      R"(level=error msg="Sending HTTP 401 response to 10.1.0.9:40112: not authorized")",
-     {.unless = "/readyz"}},
+     {.unless = "/readyz|/v2/|oauth|pull"}},
     {"runtime.cert-expired",
      certain,
      any_component,
-     "certificate has expired|certificate is expired| expired at ",
+     "certificate has expired|certificate is expired| expired at |tls: expired certificate",
      R"(expired at (?P<end>[\dTZ:+-]+)|x509: certificate has expired(?:.* is after (?P<end2>[\dTZ:+-]+))?|)"
-     R"(client certificate.* is expired)",
+     R"(client certificate.* is expired|tls: expired certificate)",
      "A certificate of the cluster has expired[, on {end}].",
      R"(level=error msg="error while running probe (kube-scheduler): Get )"
      R"(\"https://127.0.0.1:10259/healthz\": x509: certificate has expired or is not yet valid: current )"
@@ -174,6 +198,18 @@ constexpr auto table = std::to_array<Signature>({
      R"(with specified node ip")",
      R"(E0302 08:00:01.000000 90 kubelet_node_status.go:96] "Unable to register node with API server" )"
      R"(err="EOF")"},
+    {"runtime.bad-config",
+     certain,
+     component::runtime,
+     "was enabled but no ipv|_token is required|etcd datastore disabled|: etcd disabled|address family mismatch|"
+     "no such network interface",
+     R"((?P<reason>ipv\d? was enabled but no.*|\w+_token is required.*|etcd (?:datastore )?disabled|address family )"
+     R"(mismatch.*|no such network interface))",
+     "RKE2 or K3s exits, because its configuration does not fit this host or cluster: {reason}",
+     R"(level=error msg="Shutdown request received: failed to start networking: IPv6 was enabled but no IPv6 )"
+     R"(address was found on node")",
+     R"(level=warning msg="cannot read the address of veth1: no such network interface")",
+     {.from = "fatal"}},
     {"runtime.bad-config",
      hint,
      component::runtime,
@@ -233,7 +269,7 @@ constexpr auto table = std::to_array<Signature>({
      component::runtime,
      "failed to connect to proxy|remotedialer proxy error|all servers failed|:6444/v1-|"
      "dial error from load balancer|dial error from server",
-     R"(dial tcp (?P<server>\S+:(?:9345|6443)): |all servers failed|:6444/v1-\S+ (?:read tcp|eof|context )"
+     R"(dial tcp (?P<server>\S+:(?:9345|6443)): |all servers failed|:6444/v1-\S+ (?:read tcp|eof|50[23] |net/http|context )"
      R"(deadline))",
      "This node cannot reach a server[, {server}].",
      R"(level=error msg="Failed to connect to proxy. Empty dialer response" error="dial tcp 10.1.0.5:9345: )"

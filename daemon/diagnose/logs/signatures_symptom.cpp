@@ -113,6 +113,17 @@ constexpr auto table = std::to_array<Signature>({
      R"(40s restarting failed container=web pod=web-0_shop")",
      {.remedy = "Read the end of its log, in /var/log/pods/kube-system_{container}-*, or give that file to: drover "
                 "why --log"}},
+    // RKE2 also ends with status 1 when it is told to stop.
+    {"runtime.crash-loop", passing, component::runtime, "main process exited",
+     R"(^(?P<unit>rke2-\w+|k3s[\w-]*)\.service: main process exited, code=(?:dumped|exited, status=[1-9]))",
+     "{unit} has exited with an error. The reason is in the lines before that.",
+     "systemd[1]: k3s.service: Main process exited, code=exited, status=1/FAILURE",
+     "systemd[1]: k3s.service: Main process exited, code=killed, status=15/TERM"},
+    {"cluster.waiting-turn", hint, component::other,
+     "waiting for bootstrap etcd to be available|waiting for control plane to be available", "",
+     "Rancher holds this machine's plan back until the first server is up.",
+     "[INFO] [planner] rkecluster fleet-default/c1: waiting for bootstrap etcd to be available",
+     "[INFO] [planner] rkecluster fleet-default/c1: configuring etcd node(s) custom-1f0a"},
     // The stock agent says this until the component has made its certificate.
     {"probe.failing", passing, component::agent, "for probe |running probe",
      R"(error.* probe \(?(?P<probe>[a-z][\w-]*))", "The probe of {probe} does not pass yet.",
@@ -129,7 +140,7 @@ constexpr auto table = std::to_array<Signature>({
      "failed to test data store connection|failed to test etcd connection|"
      "waiting for etcd server to become available|waiting for api server to become available|/readyz: 50|"
      "127.0.0.1:2379: connect: connection refused|127.0.0.1:6443: connect: connection refused|"
-     "pod for etcd not synced|waiting to retrieve agent configuration",
+     "polling for api server readiness|pod for etcd not synced|waiting to retrieve agent configuration",
      "", "etcd or the API server has not come up. If their pods do not start, kubelet.log says why.",
      R"(level=info msg="Failed to test data store connection: context deadline exceeded")",
      R"(level=info msg="etcd data store connection OK")"},

@@ -7,12 +7,12 @@ namespace drover::diagnose::terms {
 
 // Rancher, as the stock agent, its installer and cattle-cluster-agent talk to it.
 inline constexpr std::string_view management_server =
-    R"(connecting to kubernetes cluster|-machine-plan|namespaces/fleet-|/v3/connect|update the secret|^curl: )"
+    R"(connecting to kubernetes cluster|-machine-plan|namespaces/fleet-|/v3/connect|update the secret|curl: \(\d)"
     R"(|system-agent-install\.sh)";
 
 // That, or the server that RKE2 or K3s joins through.
 inline constexpr std::string_view any_server =
-    R"(connecting to kubernetes cluster|-machine-plan|namespaces/fleet-|/v3/connect|update the secret|^curl: )"
+    R"(connecting to kubernetes cluster|-machine-plan|namespaces/fleet-|/v3/connect|update the secret|curl: \(\d)"
     R"(|system-agent-install\.sh|failed to connect to proxy|remotedialer proxy|/cacerts|/v1-(rke2|k3s)/|load balancer)";
 
 inline constexpr std::string_view image_pull =
