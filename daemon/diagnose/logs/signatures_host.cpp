@@ -160,6 +160,10 @@ constexpr auto table = std::to_array<Signature>({
      R"(current time 2025-03-02T07:00:01Z is before 2025-03-02T08:00:01Z")",
      R"(level=error msg="x509: certificate has expired or is not yet valid: current time )"
      R"(2025-03-02T09:00:01Z is after 2025-03-02T08:00:01Z")"},
+    {"host.clock-skew", certain, component::runtime, "t set properly", "server time isnt set properly",
+     "The clock is set to a time before 1980, so RKE2 or K3s does not start.",
+     R"(level=fatal msg="server time isn't set properly: 1970-01-01 00:00:41 +0000 UTC")",
+     R"(level=warning msg="the locale isn't set properly")"},
     {"host.clock-skew", hint, component::etcd, "high clock drift|clock difference against peer", "",
      "This host's clock differs from another etcd member's by more than a second.",
      R"({"level":"warn","ts":"2025-03-02T08:00:01.000Z","msg":"prober found high clock )"
@@ -208,8 +212,9 @@ constexpr auto table = std::to_array<Signature>({
     {"host.kernel-module",
      likely,
      any_component,
-     "kernel error received|rule set generation id|rule_append failed|rule_insert failed|chain_add failed",
-     "ipset.*(?:not supported|invalid argument)|generation id: invalid argument|failed .no such file",
+     "kernel error received|rule set generation id|rule_append failed|rule_insert failed|chain_add failed|"
+     "cannot open session to kernel",
+     "ipset.*(?:not supported|invalid argument|open session)|generation id: invalid argument|failed .no such file",
      "The kernel lacks a netfilter module that the node's rules need.",
      R"(level=fatal msg="network policy controller: ipset v7.16: Kernel error received: set type not supported")",
      R"(level=error msg="iptables: RULE_APPEND failed (No such file or directory): rule in chain INPUT")",

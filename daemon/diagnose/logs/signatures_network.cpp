@@ -128,7 +128,7 @@ constexpr auto table = std::to_array<Signature>({
      R"(certificate is valid for n1, localhost, not lb.example.org")",
      R"(E0302 08:00:01.000000 1 scraper.go:149] "Failed to scrape node" err="x509: certificate is valid for )"
      R"(127.0.0.1, not 10.1.0.6")",
-     {.about = terms::any_server}},
+     {.about = terms::any_server, .unless = terms::image_pull}},
     {"tls.expired",
      certain,
      component::agent,
@@ -137,7 +137,7 @@ constexpr auto table = std::to_array<Signature>({
      "The management server's certificate has expired[, on {end}].",
      "curl: (60) SSL certificate problem: certificate has expired",
      "curl: (60) SSL certificate problem: unable to get local issuer certificate",
-     {.about = terms::management_server}},
+     {.about = terms::management_server, .unless = terms::image_pull}},
     // The node has its CA from the cluster itself, so here no trust is missing: there are two sets of certificates.
     {"runtime.stale-data",
      likely,
@@ -172,7 +172,7 @@ constexpr auto table = std::to_array<Signature>({
      R"(\"https://rancher.example.org/version\": x509: certificate signed by unknown authority")",
      R"(E0302 08:00:01.000000 1 authentication.go:73] "Unable to authenticate the request" err="x509: )"
      R"(certificate signed by unknown authority")",
-     {.about = terms::any_server}},
+     {.about = terms::any_server, .unless = terms::image_pull}},
     {"net.dns",
      certain,
      any_component,
@@ -181,7 +181,7 @@ constexpr auto table = std::to_array<Signature>({
      "The server's name[, {host},] does not resolve.",
      "curl: (6) Could not resolve host: rancher.example.org",
      "W0302 08:00:01.000000 1 logging.go:59] dial tcp: lookup tracing.example.org: no such host",
-     {.about = terms::any_server}},
+     {.about = terms::any_server, .unless = terms::image_pull}},
     {"enroll.no-answer", likely, component::agent, "bytes received",
      R"(operation timed out after \d+ milliseconds with 0)",
      "The management server took the request, and gave no answer in time.",
@@ -198,7 +198,7 @@ constexpr auto table = std::to_array<Signature>({
      "W0302 08:00:01.000000 90 reflector.go:539] failed to list *v1.Secret: dial tcp 127.0.0.1:6443: connect: "
      "connection refused",
      {.about = terms::management_server,
-      .unless = R"(:9345|:6443|127\.0\.0\.1:\d|curl: \(28\)|v1-(rke2|k3s)|webhook|localhost)"}},
+      .unless = R"(:9345|:6443|127\.0\.0\.1:\d|curl: \(28\)|v1-(rke2|k3s)|webhook|localhost|/v2/)"}},
     {"net.timeout",
      likely,
      component::agent,
@@ -208,7 +208,7 @@ constexpr auto table = std::to_array<Signature>({
      "The management server[ at {address}] does not answer.",
      "curl: (28) Failed to connect to rancher.example.org port 443: Connection timed out",
      R"(I0302 08:00:01.000000 90 prober.go:107] "Probe failed" output="dial tcp 10.42.0.9:8080: i/o timeout")",
-     {.about = terms::management_server, .unless = ":9345|:6443|v1-(rke2|k3s)|webhook"}},
+     {.about = terms::management_server, .unless = ":9345|:6443|v1-(rke2|k3s)|webhook|/v2/"}},
 });
 
 }  // namespace network_rows

@@ -22,6 +22,11 @@ constexpr auto table = std::to_array<Signature>({
      R"(i/o timeout")",
      R"(level=error msg="Failed to connect to proxy. Empty dialer response" error="dial tcp 10.1.0.5:9345: )"
      R"(i/o timeout")"},
+    {"node.cluster-agent-unreachable", likely, component::cluster_agent, "could not securely connect to",
+     R"(connect to (?P<address>\S+): .*(?:deadline exceeded|timeout|refused|no route|no such host|misbehaving))",
+     "cattle-cluster-agent gets no answer from Rancher at {address}.",
+     R"(level=error msg="Could not securely connect to https://rancher.example.org: dial tcp 10.1.0.2:443: i/o timeout")",
+     R"(level=error msg="Could not securely connect to https://rancher.example.org: x509: unknown authority")"},
     {"node.name-changed", likely, component::kubelet,
      "is not allowed to modify node|cannot modify node|with the same name as the requesting node|"
      "can only access csinode",

@@ -75,9 +75,9 @@ constexpr auto table = std::to_array<Signature>({
     {"runtime.bad-config",
      likely,
      component::runtime,
-     "invalid|unsupported|unable to parse|cannot be used|must be |only supported|mutually exclusive",
+     "invalid|unsupported|unable to parse|cannot be used|must be |only supported|mutually exclusive|is deprecated",
      R"((?:^|[\s(])--[a-z][\w-]+|(?:invalid|parse) [\w -]*(?:cidr|ip|address|port|url|backend|mode|range|)"
-     R"(taint)\b)",
+     R"(taint)\b|profile is deprecated)",
      "RKE2 or K3s exits over a value in its configuration.",
      R"(level=fatal msg="invalid port range 30000:32767")",
      "panic: runtime error: invalid memory address or nil pointer dereference",

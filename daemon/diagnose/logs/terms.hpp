@@ -22,7 +22,7 @@ inline constexpr std::string_view image_pull =
 // Images without which the node cannot come up. A workload's image that cannot be pulled stalls no node.
 inline constexpr std::string_view system_image =
     R"(rancher/(rke2-|system-agent|hardened-|(mirrored-)?(pause|calico|cilium|coredns)|klipper-helm|rancher-agent))"
-    R"(|rke2-runtime|system-agent-installer|sandbox image|runtime image|while staging|from endpoint|/pause:|calico/(cni|node)|cilium/cilium|flannel/flannel)";
+    R"(|rke2-runtime|system-agent-installer|sandbox image|runtime image|while staging|executing instruction|from endpoint|/pause:|calico/(cni|node)|cilium/cilium|flannel/flannel)";
 
 // How Go says that nothing answered.
 inline constexpr std::string_view no_connection =
