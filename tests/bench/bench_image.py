@@ -4,17 +4,14 @@ import itertools
 import re
 import shutil
 import statistics
-import sys
 import tarfile
 import tempfile
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
-from lab import Site, tool  # noqa: E402
-from lab.images import Registry  # noqa: E402
-from lab.pulling import Puller  # noqa: E402
+from lab import Site, tool
+from lab.images import Registry
+from lab.pulling import Puller
 
 LAYER_BYTES = 140_000_000
 PIECE_BYTES = 8_000_000
@@ -35,6 +32,15 @@ def write_layer(path: Path) -> int:
                     member.size = PIECE_BYTES
                     layer.addfile(member, source)
                     count += 1
+
+
+def write_packed_layer(path: Path) -> int:
+    """One file that does not compress, as an installer image is mostly a .tar.gz."""
+    with tarfile.open(path, "w:gz", compresslevel=1) as layer, open("/dev/urandom", "rb") as source:
+        member = tarfile.TarInfo("release.tar.gz")
+        member.size = LAYER_BYTES
+        layer.addfile(member, source)
+    return 1
 
 
 def time_drover(site: Site, drover: Path, name: str, pieces: int) -> tuple[float, float]:
@@ -61,11 +67,10 @@ def time_crane(site: Site, name: str, pieces: int) -> float:
     return seconds
 
 
-def measure(build_dir) -> list[dict]:
-    drover = Path(build_dir).resolve() / "drover"
+def compare(drover: Path, kind: str, write) -> list[dict]:
     with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site:
         layer = site.new_path("layer.tar.gz")
-        pieces = write_layer(layer)
+        pieces = write(layer)
         name = f"{Registry(site).host}/bench/layer:v1"
         site.run([tool("crane"), "append", "-f", layer, "-t", name])
         ratios, peaks = [], []
@@ -73,21 +78,20 @@ def measure(build_dir) -> list[dict]:
             seconds, peak = time_drover(site, drover, name, pieces)
             ratios.append(seconds / time_crane(site, name, pieces))
             peaks.append(peak)
-    return [
-        {
-            "name": "pull and unpack a 140 MB layer, against crane export | tar x",
-            "value": round(statistics.median(ratios), 2),
-            "unit": "ratio",
-            "budget": 0.6,
-        },
-        {
-            "name": "peak resident memory during that pull",
-            "value": round(max(peaks), 1),
-            "unit": "MiB",
-            "budget": 30,
-        },
+    rows = [
+        (
+            f"140 MB layer of {kind}, against crane export | tar x",
+            statistics.median(ratios),
+            "ratio",
+            0.6,
+        ),
+        (f"140 MB layer of {kind}, peak resident", max(peaks), "MiB", 30),
     ]
+    return [dict(zip(("name", "value", "unit", "budget"), row, strict=True)) for row in rows]
 
 
-if __name__ == "__main__":
-    print(*measure(sys.argv[1]), sep="\n")
+def measure(build: Path) -> list[dict]:
+    drover = build / "drover"
+    return compare(drover, "programs", write_layer) + compare(
+        drover, "packed data", write_packed_layer
+    )
