@@ -186,6 +186,7 @@ Task<> Agent::diagnose_now(bool thorough) {
   const bool passing = front().phase == Phase::passing;
   auto view = agent_view();
   view.thorough = thorough;
+  view.probe_wavers = front().probe_wavers;
   auto diagnosis = co_await diagnoser_.diagnose(view);
 
   unchecked_ = std::move(diagnosis.unchecked);
@@ -210,8 +211,8 @@ Task<> Agent::keep_diagnosing() {
     // Plans, logs and images are large for a moment, and glibc keeps what they freed.
     malloc_trim(0);
     const auto& state = tracker_.state();
-    const bool healthy =
-        state.stage == model::stage::ready && state.root_cause() == nullptr && restored_findings_.empty();
+    const bool healthy = state.stage == model::stage::ready && state.root_cause() == nullptr && !front().probe_wavers &&
+                         restored_findings_.empty();
     co_await wake_diagnosis_.wait_for(healthy ? healthy_diagnosis_interval : diagnosis_interval);
   }
 }

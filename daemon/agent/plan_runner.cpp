@@ -301,6 +301,7 @@ Task<> PlanRunner::watch_until_disturbed(PlanWatch& watch) {
 
 void PlanRunner::show_watch(const PlanWatch& watch, bool confirmed) {
   view_.probes = watch.probes();
+  view_.probe_wavers = watch.wavering();
   auto findings = watch.findings();
   findings.insert(findings.end(), warnings_.begin(), warnings_.end());
   show(watch.passing() ? Phase::passing : Phase::starting, "", std::move(findings));

@@ -23,6 +23,7 @@ struct RunnerView {
   std::string checksum;
   std::shared_ptr<const plans::Plan> plan;
   std::vector<model::ProbeChange> probes;
+  bool probe_wavers = false;
   std::vector<model::Finding> findings;
   bool operator==(const RunnerView&) const = default;
 };

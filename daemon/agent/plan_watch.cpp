@@ -32,6 +32,10 @@ bool PlanWatch::passing() const {
   return settled() && std::ranges::all_of(status_.probes, [](const auto& entry) { return entry.second.healthy; });
 }
 
+bool PlanWatch::wavering() const {
+  return std::ranges::any_of(status_.probes, [](const auto& entry) { return entry.second.failures > 0; });
+}
+
 std::vector<model::ProbeChange> PlanWatch::probes() const {
   std::vector<model::ProbeChange> changes;
   for (const auto& [name, why_not] : why_not_) {

@@ -30,6 +30,8 @@ class PlanWatch {
   // Every periodic instruction and probe has a result, so the success may be reported.
   bool settled() const;
   bool passing() const;
+  // Some probe's last try failed, though it may not have reached its threshold.
+  bool wavering() const;
   // Those that have been tried since this watch began.
   std::vector<model::ProbeChange> probes() const;
   std::vector<model::Finding> findings() const;

@@ -11,9 +11,9 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-bool looks_well(const model::NodeState& state) {
-  return state.stage == model::stage::ready &&
-         std::ranges::all_of(state.probes, [](const model::ProbeState& probe) { return probe.last.healthy; });
+bool looks_well(const AgentView& view) {
+  return view.state.stage == model::stage::ready && !view.probe_wavers &&
+         std::ranges::all_of(view.state.probes, [](const model::ProbeState& probe) { return probe.last.healthy; });
 }
 
 void take_view(const AgentView& view, Facts& facts) {
@@ -70,7 +70,7 @@ Task<Diagnosis> Diagnoser::Memory::look_closely(const AgentView& view) {
   // The runtime reads what is on disk, which a held plan's files are not.
   if (intent) intent->files.clear();
   Look look(facts);
-  const bool well = looks_well(view.state);
+  const bool well = looks_well(view);
   co_await survey(look, intent, well ? nullptr : &feed);
   if (well) feed.skip(facts.now);
   auto diagnosis = judge(facts);
@@ -105,11 +105,11 @@ Task<Diagnosis> Diagnoser::diagnose(const AgentView& view) {
   auto& memory = *memory_;
   const auto& state = view.state;
   if (state.stage == model::stage::applying || state.plan != memory.ready_plan) memory.was_ready = false;
-  if (looks_well(state)) {
+  if (looks_well(view)) {
     memory.was_ready = true;
     memory.ready_plan = state.plan;
   }
-  if (looks_well(state) && !view.thorough && Clock::now() < memory.next_close_look &&
+  if (looks_well(view) && !view.thorough && Clock::now() < memory.next_close_look &&
       !config_has_changed(memory.facts.runtime)) {
     // Anything new is confirmed by a close look, which also knows the secrets to remove.
     auto diagnosis = co_await memory.glance(view);

@@ -24,6 +24,8 @@ struct AgentView {
   std::vector<model::Finding> reported;
   // Someone asks: look at all of the host, even where the node is ready and a glance would do.
   bool thorough = false;
+  // A probe's last try failed. It may still count as healthy, but the logs are worth reading already.
+  bool probe_wavers = false;
 };
 
 // Keeps its place in each log between rounds. One round at a time.
