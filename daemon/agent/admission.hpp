@@ -8,7 +8,7 @@
 #include "agent/guard.hpp"
 #include "agent/setup.hpp"
 #include "apply/interlock.hpp"
-#include "base/mutex.hpp"
+#include "base/semaphore.hpp"
 #include "model/finding.hpp"
 
 namespace drover::agent {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "base/semaphore.hpp"
 #include "hub/fleet.hpp"
 #include "hub/identity.hpp"
 #include "hub/planner.hpp"
@@ -21,6 +22,9 @@ struct Hub {
   Planner planner{store, fleet};
   NodeFeed feed{fleet};
   Identity identity;
+  // An ack costs as much as the event did, and nothing waits for it. Only so many streams wait for each commit, so
+  // under load one ack covers several events.
+  TaskSemaphore acknowledging{4};
 
   // Opens the database, and reads all but the events into memory.
   Status load(const Path& database);

@@ -11,7 +11,6 @@
 namespace drover::hub {
 namespace {
 
-constexpr std::size_t most_marked_at_once = 8;
 constexpr std::size_t most_pods_named = 10;
 
 // Only the difference is sent. What was set before may have been taken off on purpose, as a CNI does with a taint.
@@ -162,20 +161,9 @@ Task<Status> NodeKeeper::uncordon(NodePtr node) {
 }
 
 Task<Status> NodeKeeper::mark(NodePtr node) {
-  if (marking_ < most_marked_at_once) {
-    ++marking_;
-  } else {
-    const auto turn = mark_queue_.emplace_back(std::make_shared<Signal>());
-    co_await turn->wait();
-  }
+  const auto turn = co_await marking_.lock();
   const auto marks = node->wanted.marks;
   const auto answer = co_await ask_about_node(hub_, node, "update-node", difference(node->marks, marks));
-  if (mark_queue_.empty()) {
-    --marking_;
-  } else {
-    mark_queue_.front()->notify();
-    mark_queue_.pop_front();
-  }
   if (!answer) co_return fail(answer);
   if (!json::bool_at(*answer, "found")) co_return fail(fmt::format("the cluster has no Node named {}", node->name()));
   node->marks = marks;

@@ -44,8 +44,7 @@ class NodeKeeper {
 
   Hub& hub_;
   TaskGroup work_;
-  std::size_t marking_ = 0;
-  std::deque<std::shared_ptr<Signal>> mark_queue_;  // one each: waking all for each place is quadratic
+  TaskSemaphore marking_{8};  // Nodes whose labels and taints are being set
 };
 
 }  // namespace drover::hub

@@ -195,9 +195,13 @@ class Session {
 
   // A plan too waits for the disk: after a crash the hub must know of every plan that a node may be running.
   Task<> send_what_is_committed() {
+    // Nothing else is sent to this node meanwhile, so the wait for a turn has an end.
+    std::optional<TaskSemaphore::Lock> turn;
+    if (!offer_is_due()) turn = co_await within(3s, hub_.acknowledging.lock());
     const auto seq = received_;
     const auto delivery = node_->delivery;
     if (!co_await hub_.store.commit() || !open()) co_return;
+    turn.reset();
     if (seq > acknowledged_) {
       acknowledged_ = seq;
       co_await send(model::Ack{seq});

@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "base/semaphore.hpp"
 #include "support/testing.hpp"
 
 namespace drover::testing {
@@ -85,6 +86,33 @@ TEST_CASE("a signal tells a notification from a time-out") {
   run_to_end(race(wait(), notify()));
   CHECK(notified == true);
   CHECK_FALSE(run_to_end(signal.wait_for(1ms)));
+}
+
+TEST_CASE("a semaphore gives turns in order, and a cancelled task gives up its place") {
+  TaskSemaphore two(2);
+  std::string order;
+  const auto take = [&](char name, Duration held) -> Task<> {
+    const auto turn = co_await two.lock();
+    order += name;
+    co_await sleep_for(held);
+    order += '.';
+  };
+  const auto impatient = [&]() -> Task<> { co_await race(take('x', 1h), sleep_for(0ms)); };
+  std::vector<Task<>> tasks;
+  tasks.push_back(take('a', 1h));
+  tasks.push_back(take('b', 1h));
+  tasks.push_back(impatient());
+  tasks.push_back(take('c', 0ms));
+  run_to_end(race(all_of(std::move(tasks)), sleep_for(5ms)));
+  CHECK(order.starts_with("ab"));
+  CHECK_FALSE(text::contains(order, "."));
+
+  order.clear();
+  tasks = std::vector<Task<>>();
+  for (const char name : {'d', 'e', 'f'}) tasks.push_back(take(name, 1ms));
+  run_to_end(all_of(std::move(tasks)));
+  CHECK(order.starts_with("de."));
+  CHECK(order.size() == 6);
 }
 
 TEST_CASE("offloaded work runs elsewhere, and a cancelled caller waits for it") {
