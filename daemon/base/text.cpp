@@ -115,7 +115,7 @@ std::string valid_utf8(std::string_view value) {
   std::string result;
   std::size_t good = 0;
   while (good < value.size()) {
-    if (const auto length = sequence_length(value.substr(good))) {
+    if (const auto length = static_cast<unsigned char>(value[good]) < 0x80 ? 1 : sequence_length(value.substr(good))) {
       good += length;
       continue;
     }

@@ -24,7 +24,7 @@ struct Hub {
   Identity identity;
   // An ack costs as much as the event did, and nothing waits for it. Only so many streams wait for each commit, so
   // under load one ack covers several events.
-  TaskSemaphore acknowledging{4};
+  TaskSemaphore acknowledging{2};
 
   // Opens the database, and reads all but the events into memory.
   Status load(const Path& database);

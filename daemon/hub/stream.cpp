@@ -197,7 +197,7 @@ class Session {
   Task<> send_what_is_committed() {
     // Nothing else is sent to this node meanwhile, so the wait for a turn has an end.
     std::optional<TaskSemaphore::Lock> turn;
-    if (!offer_is_due()) turn = co_await within(3s, hub_.acknowledging.lock());
+    if (!offer_is_due()) turn = co_await within(8s, hub_.acknowledging.lock());
     const auto seq = received_;
     const auto delivery = node_->delivery;
     if (!co_await hub_.store.commit() || !open()) co_return;

@@ -1,5 +1,9 @@
 #include "model/messages.hpp"
 
+#include <boost/json/monotonic_resource.hpp>
+#include <boost/json/parse.hpp>
+
+#include "base/limits.hpp"
 #include "base/overloaded.hpp"
 
 namespace drover::model {
@@ -17,6 +21,15 @@ json::Object typed(std::string_view type, const json::Object& fields) {
 
 int small_integer_at(const json::Object& object, std::string_view key, int fallback = 0) {
   return static_cast<int>(std::clamp<std::int64_t>(json::integer_at(object, key, fallback), -1, 1'000'000'000));
+}
+
+// A hub reads thousands a second, so each is parsed into one block of memory and not into one for each key.
+Result<json::Object> parse_message(std::string_view text) {
+  boost::json::error_code error;
+  auto value = boost::json::parse(text, error, boost::json::make_shared_resource<boost::json::monotonic_resource>(),
+                                  {.max_depth = limits::nesting_depth});
+  if (value.is_object()) return std::move(value.get_object());
+  return json::parse_object(text);  // for its account of what is wrong
 }
 
 Reply reply_from_json(const json::Object& object) {
@@ -59,7 +72,7 @@ std::string encode(const Message& message) {
 }
 
 Result<Message> decode(std::string_view text) {
-  const auto parsed = json::parse_object(text);
+  const auto parsed = parse_message(text);
   if (!parsed) return fail(parsed, "reading a message");
   const auto& object = *parsed;
   const auto string = [&](std::string_view key) { return json::string_at(object, key); };

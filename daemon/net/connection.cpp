@@ -133,6 +133,8 @@ Result<Attempt> Connection::try_read(std::span<char> buffer) {
       break;
     }
     filled += count;
+    // A short record with nothing behind it ends what the peer wrote, and asking again would cost a system call.
+    if (count < SSL3_RT_MAX_PLAIN_LENGTH && SSL_has_pending(tls()) == 0) break;
   }
   return Attempt{.bytes = filled};
 }
