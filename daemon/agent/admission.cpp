@@ -9,13 +9,6 @@
 namespace drover::agent {
 namespace {
 
-bool installs_a_runtime(const plans::Plan& plan) {
-  const auto is_installer = [](const plans::Instruction& instruction) {
-    return text::contains(instruction.image, "system-agent-installer-");
-  };
-  return plan.runtime || std::ranges::any_of(plan.instructions, is_installer);
-}
-
 // The stock agent takes no lock, so it is looked for among this host's processes. Those of a container do not count.
 std::optional<model::Finding> running_stock_agent() {
   std::error_code ignored;

@@ -2,11 +2,19 @@
 
 #include <algorithm>
 
+#include "agent/setup.hpp"
 #include "apply/periodic.hpp"
 #include "apply/probes.hpp"
 #include "apply/runtime_unit.hpp"
 
 namespace drover::agent {
+namespace {
+
+// A kubelet answers its health check before it has read its checkpoints, and may exit a moment later. Believing it
+// at once would let a rolling update carry the same fault to the next node.
+constexpr Duration kubelet_steady_for = 3s;
+
+}  // namespace
 
 PlanWatch::PlanWatch(const plans::Plan& plan, apply::Run run, plans::PlanStatus& status, Duration probe_period,
                      Changed changed)
@@ -98,7 +106,9 @@ Task<> PlanWatch::run_probe(const plans::Probe& probe) {
   const auto known = status_.probes.find(probe.name);
   const auto status = known == status_.probes.end() ? plans::ProbeStatus() : known->second;
   if (known == status_.probes.end()) co_await sleep_for(probe.initial_delay);
-  co_await apply::watch_probe(probe, probe_period_, status, [&](const plans::ProbeStatus& now, const std::string& why) {
+  const bool is_kubelet = probe.name == "kubelet" && installs_a_runtime(plan_);
+  const apply::ProbePace pace{probe_period_, is_kubelet ? kubelet_steady_for : 0ms};
+  co_await apply::watch_probe(probe, pace, status, [&](const plans::ProbeStatus& now, const std::string& why) {
     return note_probe(probe.name, now, why);
   });
 }

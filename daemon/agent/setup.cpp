@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "apply/record_store.hpp"
+#include "base/text.hpp"
 #include "base/yaml.hpp"
 #include "host/process.hpp"
 #include "plans/rke2/config.hpp"
@@ -60,6 +61,13 @@ Status claim_state(const Setup& setup) {
     }
   }
   return write_file(file, json::dump({{"version", owner_version}, {"machine_id", id}}));
+}
+
+bool installs_a_runtime(const plans::Plan& plan) {
+  const auto is_installer = [](const plans::Instruction& instruction) {
+    return text::contains(instruction.image, "system-agent-installer-");
+  };
+  return plan.runtime || std::ranges::any_of(plan.instructions, is_installer);
 }
 
 plans::Plan with_local_config(plans::Plan plan, const enroll::Settings& settings) {

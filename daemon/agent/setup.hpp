@@ -24,6 +24,9 @@ Result<Setup> load_setup();
 // Makes the state directory. State that belongs to another machine id is removed, since this host has joined anew.
 Status claim_state(const Setup& setup);
 
+// By the hub's `runtime`, or by Rancher's installer image.
+bool installs_a_runtime(const plans::Plan& plan);
+
 // The plan, with the file for this host's own --kubelet-arg where the plan configures a runtime.
 plans::Plan with_local_config(plans::Plan plan, const enroll::Settings& settings);
 

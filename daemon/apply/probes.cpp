@@ -61,18 +61,25 @@ plans::ProbeStatus count_result(const plans::Probe& probe, plans::ProbeStatus st
   return status;
 }
 
-Task<> watch_probe(plans::Probe probe, Duration period, plans::ProbeStatus status, ProbeHandler on_result) {
+Task<> watch_probe(plans::Probe probe, ProbePace pace, plans::ProbeStatus status, ProbeHandler on_result) {
   std::optional<std::chrono::steady_clock::time_point> last_failure;
+  std::optional<std::chrono::steady_clock::time_point> passing_since;
   for (;;) {
     const auto now = std::chrono::steady_clock::now();
     const auto result = co_await try_probe(probe);
-    if (result || !last_failure || now - *last_failure >= period) {
+    if (!result) passing_since.reset();
+    if (result && !passing_since) passing_since = now;
+    const bool counts = result ? status.healthy || now - *passing_since >= pace.steady_for
+                               : !last_failure || now - *last_failure >= pace.period;
+    if (counts) {
       if (!result) last_failure = now;
       status = count_result(probe, status, result.has_value());
       const auto why_not = result ? "" : result.error().message;
       co_await on_result(status, why_not);
     }
-    co_await sleep_for(result ? period : std::min(period, failing_interval));
+    // Not while it counts as healthy: each start of a program that crashes over and over would clear its failures.
+    const bool hurries = !status.healthy && !(result && counts);
+    co_await sleep_for(hurries ? std::min(pace.period, failing_interval) : pace.period);
   }
 }
 

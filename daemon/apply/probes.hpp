@@ -18,8 +18,13 @@ plans::ProbeStatus count_result(const plans::Probe& probe, plans::ProbeStatus st
 
 using ProbeHandler = std::function<Task<>(const plans::ProbeStatus& status, const std::string& why_not)>;
 
-// Until it is cancelled, and calls `on_result` with each result that counts. While the probe fails it is tried several
-// times a second, so that its first success is seen at once; failures still count only once a period.
-Task<> watch_probe(plans::Probe probe, Duration period, plans::ProbeStatus status, ProbeHandler on_result);
+struct ProbePace {
+  Duration period;
+  Duration steady_for{};  // how long an unhealthy probe must pass without a break before that counts
+};
+
+// Until it is cancelled, and calls `on_result` with each result that counts. While the probe is unhealthy it is tried
+// several times a second, so that its first success is seen at once; failures still count only once a period.
+Task<> watch_probe(plans::Probe probe, ProbePace pace, plans::ProbeStatus status, ProbeHandler on_result);
 
 }  // namespace drover::apply

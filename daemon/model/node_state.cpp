@@ -117,8 +117,10 @@ void put_causes_first(std::vector<Finding>& findings) {
 
 std::string activity_of(const NodeState& state) {
   if (const auto* cause = state.root_cause()) return text::one_line(cause->id() + ": " + cause->summary);
-  if (const auto* step = state.stage == stage::applying ? state.running_step() : nullptr) {
-    const auto& last = step->last;
+  if (state.stage == stage::applying && !state.steps.empty()) {
+    // In the moment between two steps the last one stays, so that a watcher sees no flicker.
+    const auto* step = state.running_step();
+    const auto& last = step != nullptr ? step->last : state.steps.back().last;
     const auto share = last.total == 0 ? 0.0 : static_cast<double>(last.done) / static_cast<double>(last.total);
     return text::one_line(title_of(last) + (last.total == 0 ? "" : fmt::format(" {:.0f}%", share * 100)));
   }

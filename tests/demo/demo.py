@@ -11,7 +11,14 @@ from pathlib import Path
 import yaml
 
 from lab import Lab, release, wait_for, why_unavailable
-from lab.hub_cluster import KUBELET_ARGS, HubCluster, cluster_file, kubelet_arguments
+from lab.hub_cluster import (
+    CHECKPOINT_EXIT,
+    KUBELET_ARGS,
+    HubCluster,
+    cluster_file,
+    kubelet_arguments,
+    kubelet_exit,
+)
 
 STATIC_POLICY = "cpu-manager-policy=static"
 
@@ -106,6 +113,8 @@ class Demo:
         changed = self.hub.write(self.cluster_with([*KUBELET_ARGS, STATIC_POLICY]))
         show("hub", "drover-hub apply -f cluster.yaml", self.hub.run("apply", "-f", changed).stdout)
         remedy = self.cause_on_worker("kubelet.cpu-checkpoint")["remedy"]
+        line = self.follow(lambda: kubelet_exit(self.worker, CHECKPOINT_EXIT), "the kubelet's exit")
+        show("worker", "# all that RKE2 tells, deep in kubelet.log", textwrap.shorten(line, 200))
 
         heading("Following the remedy brings it back")
         command = re.search(r"\brm \S*cpu_manager_state", remedy)[0]

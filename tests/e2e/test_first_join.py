@@ -6,7 +6,15 @@ import re
 import pytest
 
 from lab import release, wait_for
-from lab.hub_cluster import KUBELET_ARGS, HubCluster, cluster_file, events_of, kubelet_arguments
+from lab.hub_cluster import (
+    CHECKPOINT_EXIT,
+    KUBELET_ARGS,
+    HubCluster,
+    cluster_file,
+    events_of,
+    kubelet_arguments,
+    kubelet_exit,
+)
 
 SELECTOR = {"matchLabels": {"tier": "latency"}}
 
@@ -96,7 +104,9 @@ def test_a_valid_change_that_stops_the_kubelet_is_explained_and_its_remedy_works
     cluster, server, worker
 ):
     invocation = server.unit("rke2-server")["InvocationID"]
+    assert not kubelet_exit(worker, CHECKPOINT_EXIT)
     cluster.hub.apply(cluster_with("cpu-manager-policy=static"))
+    wait_for(lambda: kubelet_exit(worker, CHECKPOINT_EXIT), 120, "the kubelet to exit")
     finding = root_cause_at_hub(cluster, "worker", "kubelet.cpu-checkpoint")
     assert cluster.hub.nodes()["worker"]["stage"] != "ready"
 

@@ -14,6 +14,7 @@ KUBELET_ARGS = [
     "kube-reserved=cpu=250m,memory=768Mi",
     "eviction-hard=memory.available<300Mi,nodefs.available<1%",
 ]
+CHECKPOINT_EXIT = "Failed to start ContainerManager"
 
 
 def cluster_file(runtime: Release, **config) -> dict:
@@ -55,6 +56,12 @@ class HubCluster:
 def kubelet_arguments(host: Host) -> list[str]:
     """Of the kubelet that runs now."""
     return host.run("tr '\\0' '\\n' </proc/$(pgrep -x kubelet)/cmdline").stdout.splitlines()
+
+
+def kubelet_exit(host: Host, words: str) -> str:
+    """The line with which the real kubelet gave up, if it has."""
+    log = host.read("/var/lib/rancher/rke2/agent/logs/kubelet.log")
+    return next((line for line in log.splitlines() if words in line), "")
 
 
 def events_of(host: Host) -> list[dict]:

@@ -7,6 +7,7 @@
 #include "apply/plan_files.hpp"
 #include "apply/probes.hpp"
 #include "host/process.hpp"
+#include "net/http_server.hpp"
 #include "support/testing.hpp"
 
 namespace drover::apply {
@@ -92,6 +93,36 @@ TEST_CASE("a probe changes its mind only at its thresholds, where the counts sto
   }
   CHECK(healthy == "nnnyyyyyyynn");
   CHECK(status == plans::ProbeStatus{false, 0, 3});
+}
+
+// The health of each result that counts, until there are `count`, from a server that passes where `answers` has a "+".
+std::string health_seen(std::string answers, ProbePace pace, plans::ProbeStatus status, std::size_t count) {
+  auto server = must(net::HttpServer::listen("127.0.0.1:0"));
+  std::size_t asked = 0;
+  const auto answer = [&](const net::ServerRequest&) -> Task<net::ServerResponse> {
+    co_return net::ServerResponse{answers[asked++ % answers.size()] == '+' ? 200 : 500};
+  };
+  std::string seen;
+  Signal enough;
+  const auto note = [&](const plans::ProbeStatus& now, const std::string&) -> Task<> {
+    if (seen.size() < count) seen += now.healthy ? 'y' : 'n';
+    if (seen.size() == count) enough.notify();
+    co_return;
+  };
+  const plans::Probe probe{.url = "http://127.0.0.1:" + std::to_string(server.port()), .timeout = 60s};
+  const auto watch = [&]() -> Task<> { co_await race(enough.wait(), watch_probe(probe, pace, status, note)); };
+  run_to_end(race(server.serve(answer), watch()));
+  return seen;
+}
+
+TEST_CASE("a program that answers for a moment between its crashes does not become healthy") {
+  CHECK(health_seen("+-", {1ms, 5ms}, {}, 6) == "nnnnnn");
+  CHECK(health_seen("+-", {1ms, 0ms}, {}, 1) == "y");
+  CHECK(health_seen("+", {1ms, 5ms}, {}, 2) == "yy");
+}
+
+TEST_CASE("a healthy probe is tried only once a period, so its failures add up") {
+  CHECK(health_seen("---+", {300ms}, {true, 1, 0}, 3) == "yyn");
 }
 
 TEST_CASE("a periodic instruction is due after its period, or after 30 s for each failure up to 180 s") {

@@ -75,6 +75,7 @@ TEST_CASE("a step keeps its start through its progress, and a new run clears the
   state.apply(event_of(StepChange{"download", "a", "running", "", 25, 100}, 2s));
   CHECK(activity_of(state) == "download a 25%");
   state.apply(event_of(StepChange{"download", "a", "done"}, 3s));
+  CHECK(activity_of(state) == "download a");
   state.apply(event_of(StageChange{stage::starting}, 4s));
   state.apply(event_of(ProbeChange{"etcd", false, "refused"}, 5s));
   REQUIRE(state.steps.size() == 1);
