@@ -55,22 +55,20 @@ fs = import('fs')
 below = []
 linked = {}
 foreach part : parts
-  if fs.exists(part[1] / 'meson.build')
-    subdir(part[1])
-    built = static_library(part[0], sources, include_directories: includes, dependencies: libraries)
-    linked += {part[0]: below + [built]}
-    # The agent and the hub never use each other.
-    if part[0] not in ['agent', 'hub']
-      below += built
-    endif
+  subdir(part[1])
+  built = static_library(part[0], sources, include_directories: includes, dependencies: libraries)
+  linked += {part[0]: below + [built]}
+  # The agent and the hub never use each other.
+  if part[0] not in ['agent', 'hub']
+    below += built
   endif
 endforeach
 
 subdir('daemon/cli')
 programs = {
-  'drover': executable('drover', drover_commands, link_with: [cli_common] + linked.get('agent', below),
+  'drover': executable('drover', drover_commands, link_with: [cli_common] + linked['agent'],
     include_directories: includes, dependencies: libraries, install: true),
-  'drover-hub': executable('drover-hub', hub_commands, link_with: [cli_common] + linked.get('hub', below),
+  'drover-hub': executable('drover-hub', hub_commands, link_with: [cli_common] + linked['hub'],
     include_directories: includes, dependencies: libraries, install: true),
 }
 subdir('packaging')
