@@ -12,6 +12,7 @@ namespace drover::apply {
 namespace {
 
 constexpr Duration failing_interval = 250ms;
+constexpr std::size_t body_bytes = 64 * limits::kib;
 
 // Read anew each time: the files appear after the plan has run, and are replaced when certificates rotate.
 Result<net::TlsOptions> probe_tls(const plans::Probe& probe) {
@@ -32,26 +33,45 @@ std::string gist_of(std::string_view body) {
   return text::shorten(text::one_line(text::join(lines, "; ")), 300);
 }
 
-Task<Status> request_probe(const plans::Probe& probe, const net::Url& url) {
-  const auto tls = url.secure() ? probe_tls(probe) : net::TlsOptions();
-  if (!tls) co_return fail(tls);
+Task<Status> judge_answer(net::HttpStream& answer, const net::Url& url) {
+  const bool passes = answer.status() >= 200 && answer.status() < 400;
+  // A success does not wait for a body that may never end. A short one is read, which lets the connection serve again.
+  if (passes && answer.content_length().value_or(body_bytes) >= body_bytes) co_return Status();
+  const auto body = co_await answer.read_all(body_bytes);
+  if (passes) co_return Status();
+  const auto gist = gist_of(body.value_or(""));
+  co_return fail(fmt::format("{} answered {}{}{}", url.to_string(), answer.status(), gist.empty() ? "" : ": ", gist));
+}
+
+Task<Status> request_probe(const plans::Probe& probe, const net::Url& url, net::HttpPoller& poller) {
   const net::HttpRequest request{.url = url};
-  const net::DialOptions dial{.tls = *tls};
-  auto stream = co_await net::open_http(request, dial);
-  if (!stream) co_return fail(stream);
-  if (stream->status() >= 200 && stream->status() < 400) co_return Status();
-  const auto gist = gist_of((co_await stream->read_all(64 * limits::kib)).value_or(""));
-  co_return fail(fmt::format("{} answered {}{}{}", url.to_string(), stream->status(), gist.empty() ? "" : ": ", gist));
+  if (!url.secure()) {
+    auto answer = co_await net::open_http(request, {});
+    if (!answer) co_return fail(answer);
+    co_return co_await judge_answer(*answer, url);
+  }
+  auto tls = probe_tls(probe);
+  if (!tls) co_return fail(tls);
+  const net::DialOptions dial{.tls = std::move(*tls)};
+  const auto answer = co_await poller.open(request, dial);
+  if (!answer) co_return fail(answer);
+  co_return co_await judge_answer(**answer, url);
+}
+
+Task<Status> try_probe(const plans::Probe& probe, net::HttpPoller& poller) {
+  const auto url = net::parse_url(probe.url);
+  if (!url) co_return fail(url);
+  if (auto answered = co_await within(probe.timeout, request_probe(probe, *url, poller))) co_return *answered;
+  co_return fail(fmt::format("{} gave no answer within {}", url->to_string(), format_duration(probe.timeout)));
+}
+
+// Waking costs more than probing, so healthy probes all wake on the same beat of the clock.
+Duration until_next_beat(Duration period) {
+  const auto now = std::chrono::floor<Duration>(std::chrono::steady_clock::now().time_since_epoch());
+  return period - now % period;
 }
 
 }  // namespace
-
-Task<Status> try_probe(const plans::Probe& probe) {
-  const auto url = net::parse_url(probe.url);
-  if (!url) co_return fail(url);
-  if (auto answered = co_await within(probe.timeout, request_probe(probe, *url))) co_return *answered;
-  co_return fail(fmt::format("{} gave no answer within {}", url->to_string(), format_duration(probe.timeout)));
-}
 
 plans::ProbeStatus count_result(const plans::Probe& probe, plans::ProbeStatus status, bool passed) {
   status.successes = passed ? std::min(status.successes + 1, probe.success_threshold) : 0;
@@ -64,9 +84,10 @@ plans::ProbeStatus count_result(const plans::Probe& probe, plans::ProbeStatus st
 Task<> watch_probe(plans::Probe probe, ProbePace pace, plans::ProbeStatus status, ProbeHandler on_result) {
   std::optional<std::chrono::steady_clock::time_point> last_failure;
   std::optional<std::chrono::steady_clock::time_point> passing_since;
+  net::HttpPoller poller;
   for (;;) {
     const auto now = std::chrono::steady_clock::now();
-    const auto result = co_await try_probe(probe);
+    const auto result = co_await try_probe(probe, poller);
     if (!result) passing_since.reset();
     if (result && !passing_since) passing_since = now;
     const bool counts = result ? status.healthy || now - *passing_since >= pace.steady_for
@@ -79,7 +100,8 @@ Task<> watch_probe(plans::Probe probe, ProbePace pace, plans::ProbeStatus status
     }
     // Not while it counts as healthy: each start of a program that crashes over and over would clear its failures.
     const bool hurries = !status.healthy && !(result && counts);
-    co_await sleep_for(hurries ? std::min(pace.period, failing_interval) : pace.period);
+    const auto pause = hurries ? std::min(pace.period, failing_interval) : pace.period;
+    co_await sleep_for(status.healthy && result ? until_next_beat(pace.period) : pause);
   }
 }
 

@@ -10,9 +10,6 @@
 
 namespace drover::apply {
 
-// One request, through no proxy. 200 to 399 passes; an error says what came instead.
-Task<Status> try_probe(const plans::Probe& probe);
-
 // The status after one more result that counts.
 plans::ProbeStatus count_result(const plans::Probe& probe, plans::ProbeStatus status, bool passed);
 
@@ -23,8 +20,9 @@ struct ProbePace {
   Duration steady_for{};  // how long an unhealthy probe must pass without a break before that counts
 };
 
-// Until it is cancelled, and calls `on_result` with each result that counts. While the probe is unhealthy it is tried
-// several times a second, so that its first success is seen at once; failures still count only once a period.
+// Until it is cancelled, through no proxy, and calls `on_result` with each result that counts. 200 to 399 passes. While
+// the probe is unhealthy it is tried several times a second, so that its first success is seen at once; failures still
+// count only once a period.
 Task<> watch_probe(plans::Probe probe, ProbePace pace, plans::ProbeStatus status, ProbeHandler on_result);
 
 }  // namespace drover::apply

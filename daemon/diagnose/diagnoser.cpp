@@ -57,6 +57,7 @@ struct Diagnoser::Memory {
   std::vector<model::Finding> judged;    // at the last close look
   std::vector<model::Finding> findings;  // the same, without secrets
   LogFeed feed;
+  net::HttpPoller api_server;
   std::string ready_plan;  // the plan with which the node was last ready, until another run starts
   bool was_ready = false;
   Clock::time_point next_close_look;
@@ -93,7 +94,7 @@ Task<Diagnosis> Diagnoser::Memory::glance(const AgentView& view) {
   std::erase_if(facts.unchecked, [](const Unchecked& item) { return item.what.starts_with("Node "); });
   Look look(facts);
   co_await offload([&] { collect_disks(look); });
-  co_await collect_node(look);
+  co_await collect_node(look, api_server);
   feed.skip(facts.now);
   co_return judge(facts);
 }

@@ -11,6 +11,7 @@ namespace {
 
 Task<> ask_around(Look& look) {
   const auto& facts = look.facts;
+  net::HttpPoller api_server;
   std::vector<Task<>> requests;
   requests.push_back(collect_health(look));
   requests.push_back(collect_packages(look));
@@ -18,7 +19,7 @@ Task<> ask_around(Look& look) {
   if (!facts.agent.state || has_code(facts.reported, "tls.expired")) requests.push_back(collect_servers(look));
   if (!facts.before_install) {
     const auto& unit = facts.runtime.state;
-    requests.push_back(collect_node(look));
+    requests.push_back(collect_node(look, api_server));
     if (!facts.agent.state) requests.push_back(collect_plan_secret(look));
     if (unit && unit->running() && !(facts.agent.state && facts.agent.state->stage == "ready")) {
       requests.push_back(collect_supervisor(look));

@@ -15,14 +15,18 @@ struct HttpStream::Impl {
   Duration silence;
   HttpReader reader{connection};
   HttpHead head;
+  bool read_whole = false;
 };
 
 namespace {
 
-Result<std::string> format_request(const HttpRequest& request, const std::optional<Url>& proxy) {
+enum class Afterwards { close, keep_alive };
+
+Result<std::string> format_request(const HttpRequest& request, const std::optional<Url>& proxy, Afterwards afterwards) {
   Headers headers;
-  for (auto& usual :
-       Headers{{"Host", request.url.authority()}, {"User-Agent", user_agent()}, {"Connection", "close"}}) {
+  for (auto& usual : Headers{{"Host", request.url.authority()},
+                             {"User-Agent", user_agent()},
+                             {"Connection", afterwards == Afterwards::close ? "close" : "keep-alive"}}) {
     if (header(request.headers, usual.first).empty()) headers.push_back(std::move(usual));
   }
   headers.insert(headers.end(), request.headers.begin(), request.headers.end());
@@ -35,23 +39,31 @@ Result<std::string> format_request(const HttpRequest& request, const std::option
   return format_head(fmt::format("{} {} HTTP/1.1", request.method, target), headers);
 }
 
-Task<Result<HttpStream>> exchange_once(const HttpRequest& request, const DialOptions& options) {
-  auto route = co_await dial(request.url, options);
-  if (!route) co_return fail(route);
-  const auto& proxy = route->forwarding_proxy;
-  const auto head = format_request(request, proxy);
+Task<Status> ask_on(HttpStream::Impl& stream, const HttpRequest& request, const std::optional<Url>& proxy,
+                    Afterwards afterwards) {
+  const auto head = format_request(request, proxy, afterwards);
   if (!head) co_return fail(head);
-  auto stream = std::make_unique<HttpStream::Impl>(std::move(route->connection), request.idle_timeout);
-  const auto sent = co_await stream->connection.write(*head + request.body, request.idle_timeout);
+  stream.read_whole = false;
+  const auto sent = co_await stream.connection.write(*head + request.body, request.idle_timeout);
   // A server that refuses a request may answer and hang up before it has read all of it.
   if (!sent && sent.error().os_error == 0) co_return fail(sent);
   do {
     const auto expect = request.method == "HEAD" ? Expect::response_without_body : Expect::response;
-    auto answer = co_await stream->reader.read_head(expect, request.idle_timeout);
+    auto answer = co_await stream.reader.read_head(expect, request.idle_timeout);
     if (!answer) co_return fail(answer);
-    stream->head = std::move(*answer);
-  } while (stream->head.status / 100 == 1);
-  if (proxy && stream->head.status == 407) co_return proxy_refusal(*proxy, request.url, stream->head.status);
+    stream.head = std::move(*answer);
+  } while (stream.head.status / 100 == 1);
+  if (proxy && stream.head.status == 407) co_return proxy_refusal(*proxy, request.url, stream.head.status);
+  co_return Status();
+}
+
+Task<Result<HttpStream>> exchange_once(const HttpRequest& request, const DialOptions& options,
+                                       Afterwards afterwards = Afterwards::close) {
+  auto route = co_await dial(request.url, options);
+  if (!route) co_return fail(route);
+  auto stream = std::make_unique<HttpStream::Impl>(std::move(route->connection), request.idle_timeout);
+  if (auto asked = co_await ask_on(*stream, request, route->forwarding_proxy, afterwards); !asked)
+    co_return fail(asked);
   co_return HttpStream(std::move(stream));
 }
 
@@ -106,7 +118,9 @@ Task<Result<std::size_t>> HttpStream::read(std::span<char> buffer) {
 }
 
 Task<Result<std::string>> HttpStream::read_all(std::size_t limit) {
-  return impl_->reader.read_whole_body(limit, impl_->silence);
+  auto body = co_await impl_->reader.read_whole_body(limit, impl_->silence);
+  impl_->read_whole = body.has_value();
+  co_return body;
 }
 
 Task<Result<HttpStream>> open_http(const HttpRequest& request, const DialOptions& options) {
@@ -123,6 +137,24 @@ Task<Result<HttpResponse>> fetch(const HttpRequest& request, const DialOptions& 
   auto body = co_await stream->read_all(body_limit);
   if (!body) co_return fail(body);
   co_return HttpResponse{.status = stream->status(), .headers = stream->headers(), .body = std::move(*body)};
+}
+
+Task<Result<HttpStream*>> HttpPoller::open(const HttpRequest& request, const DialOptions& options) {
+  const auto now = std::chrono::steady_clock::now();
+  const bool reusable = last_ && last_->impl_->read_whole && last_->impl_->head.keep_alive && last_->status() < 300;
+  const bool same = request.url.secure() && origin_ == request.url.origin() && tls_ == options.tls;
+  if (reusable && same && now - connected_ < lifetime_) {
+    // The server may have hung up meanwhile, with or without a 408, which says nothing of its health.
+    const auto asked = co_await ask_on(*last_->impl_, request, std::nullopt, Afterwards::keep_alive);
+    if (asked && last_->status() < 300) co_return &*last_;
+  }
+  last_.reset();
+  auto stream = co_await exchange_once(request, options, Afterwards::keep_alive);
+  if (!stream) co_return fail(stream);
+  origin_ = request.url.origin();
+  tls_ = options.tls;
+  connected_ = now;
+  co_return &last_.emplace(std::move(*stream));
 }
 
 }  // namespace drover::net

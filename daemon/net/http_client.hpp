@@ -1,4 +1,4 @@
-// HTTP/1.1 requests, one connection each. Any status is a response; only failing to get one is an error.
+// HTTP/1.1 requests. Any status is a response; only failing to get one is an error.
 #pragma once
 
 #include <cstdint>
@@ -46,11 +46,32 @@ class HttpStream {
   Task<Result<std::string>> read_all(std::size_t limit);
 
  private:
+  friend class HttpPoller;
   std::unique_ptr<Impl> impl_;
 };
 
+// Each on a connection of its own.
 Task<Result<HttpStream>> open_http(const HttpRequest& request, const DialOptions& options);
 Task<Result<HttpResponse>> fetch(const HttpRequest& request, const DialOptions& options,
                                  std::size_t body_limit = limits::config_bytes);
+
+// For a GET that is repeated every few seconds, where a TLS handshake would cost many times what the request does. A
+// TLS connection serves again while its answers are successes that read_all() takes whole; any other outcome comes from
+// a new one. It is given up after `lifetime`, so that a server that takes no new connections, or whose certificate has
+// expired, does not stay hidden behind it.
+class HttpPoller {
+ public:
+  explicit HttpPoller(Duration lifetime = 1min) : lifetime_(lifetime) {}
+
+  // The stream is good until the next call. It follows no redirect.
+  Task<Result<HttpStream*>> open(const HttpRequest& request, const DialOptions& options);
+
+ private:
+  Duration lifetime_;
+  std::optional<HttpStream> last_;
+  std::string origin_;
+  TlsOptions tls_;
+  std::chrono::steady_clock::time_point connected_;
+};
 
 }  // namespace drover::net

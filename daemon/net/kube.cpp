@@ -124,4 +124,13 @@ Task<Result<KubeResponse>> call_kube(const KubeConfig& config, const KubeRequest
   co_return to_kube_response(response->status, response->body);
 }
 
+Task<Result<KubeResponse>> poll_kube(HttpPoller& poller, const KubeConfig& config, const KubeRequest& request) {
+  const auto http = to_http(config, request);
+  const auto stream = co_await poller.open(http, config.dial);
+  if (!stream) co_return fail(stream);
+  const auto body = co_await (*stream)->read_all(limits::config_bytes);
+  if (!body) co_return fail(body);
+  co_return to_kube_response((*stream)->status(), *body);
+}
+
 }  // namespace drover::net

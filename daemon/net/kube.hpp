@@ -43,6 +43,8 @@ struct KubeResponse {
 
 // Any status is a response; only failing to get one is an error.
 Task<Result<KubeResponse>> call_kube(const KubeConfig& config, const KubeRequest& request);
+// The same for a GET that is repeated.
+Task<Result<KubeResponse>> poll_kube(HttpPoller& poller, const KubeConfig& config, const KubeRequest& request);
 
 // The two halves of call_kube(), for an answer that is read as a stream: a watch, a pod's log.
 HttpRequest to_http(const KubeConfig& config, const KubeRequest& request);

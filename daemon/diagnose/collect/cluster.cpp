@@ -95,7 +95,7 @@ Task<> collect_health(Look& look) {
   co_await all_of(std::move(requests));
 }
 
-Task<> collect_node(Look& look) {
+Task<> collect_node(Look& look, net::HttpPoller& api_server) {
   auto& node = look.facts.node;
   node = {.name = node.name, .existed = node.existed, .provider_id = node.provider_id};
   if (node.name.empty()) co_return;
@@ -105,7 +105,8 @@ Task<> collect_node(Look& look) {
   config->dial.connect_timeout = 2s;
   // First from the API server's cache, which costs it the least. The cache can lag, so its 404 is not the last word.
   const auto path = "/api/v1/nodes/" + net::percent_encode(node.name);
-  auto response = co_await net::call_kube(*config, {.path = path + "?resourceVersion=0", .idle_timeout = 2s});
+  auto response =
+      co_await net::poll_kube(api_server, *config, {.path = path + "?resourceVersion=0", .idle_timeout = 2s});
   if (response && response->status == 404)
     response = co_await net::call_kube(*config, {.path = path, .idle_timeout = 2s});
   if (response && response->ok()) {

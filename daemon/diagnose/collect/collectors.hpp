@@ -11,7 +11,7 @@
 #include "base/task.hpp"
 #include "diagnose/collect/tree.hpp"
 #include "diagnose/facts.hpp"
-#include "net/dial.hpp"
+#include "net/http_client.hpp"
 #include "plans/rke2/config.hpp"
 
 namespace drover::diagnose {
@@ -58,7 +58,7 @@ void collect_processes(Look& look);
 
 Task<> collect_packages(Look& look);
 Task<> collect_health(Look& look);
-Task<> collect_node(Look& look);
+Task<> collect_node(Look& look, net::HttpPoller& api_server);
 Task<> collect_servers(Look& look);
 Task<> collect_supervisor(Look& look);
 Task<> collect_plan_secret(Look& look);
