@@ -20,6 +20,10 @@ add_project_arguments(
   '-Wno-deprecated-declarations',
   '-fstack-protector-strong', '-ffunction-sections', '-fdata-sections',
   language: 'cpp')
+# The fuzzers steer by these counters, and so need no build of their own.
+if get_option('b_sanitize') != 'none' and cxx.get_id() == 'clang'
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'cpp')
+endif
 add_project_link_arguments('-static-libstdc++', '-Wl,--gc-sections', '-Wl,-z,relro,-z,now', language: 'cpp')
 
 # The hub hands the agent to hosts that have nothing installed, so all is linked in but what a systemd host with curl
@@ -76,4 +80,5 @@ subdir('packaging')
 subdir('tests/bench')
 if get_option('tests')
   subdir('tests/unit')
+  subdir('tests/fuzz')
 endif
