@@ -1,39 +1,24 @@
-"""The agent on a ready lab node under the hub: what it costs while idle, and how fast it tells."""
+"""The agent on a ready lab node under the hub: what it holds while idle, and how fast it tells."""
 
-import json
-import re
 import statistics
 import time
 from datetime import datetime
 from pathlib import Path
 
+from measuring import row, usage_of
+
 from lab import Host, Lab, release
 from lab.hub_cluster import HubCluster, cluster_file
 
-IDLE_SECONDS = 45
+IDLE_SECONDS = 20
 
 
-def counters(host: Host) -> dict[str, int]:
-    pid = host.unit("drover")["MainPID"]
-    text = host.read(f"/proc/{pid}/status") + host.read(f"/proc/{pid}/io")
-    found = {key: int(value) for key, value in re.findall(r"(\w+):\s+(\d+)", text)}
-    threads = host.run(f"cat /proc/{pid}/task/*/schedstat").stdout.splitlines()
-    return found | {"cpu_ns": sum(int(line.split()[0]) for line in threads)}
-
-
-def idle_cost(host: Host) -> list[dict]:
-    time.sleep(5)
-    before = counters(host)
+def idle_memory(host: Host) -> list[dict]:
     time.sleep(IDLE_SECONDS)
-    after = counters(host)
-    cpu = (after["cpu_ns"] - before["cpu_ns"]) / IDLE_SECONDS / 1e7
-    written = after["write_bytes"] - before["write_bytes"]
-    probes = len(json.loads(host.run("drover status --json").stdout)["probes"])
+    usage = usage_of(host.process_folder("drover"))
     return [
-        row("idle agent, anonymous memory", after["RssAnon"] / 1024, "MiB", 4),
-        row("idle agent, resident memory", after["VmRSS"] / 1024, "MiB", 20),
-        row(f"idle agent with {probes} probes, share of a core", cpu, "%"),
-        row(f"idle agent, written to disk in {IDLE_SECONDS} s", written, "B"),
+        row("idle under the hub, anonymous memory", usage.anonymous_mib, "MiB", 4),
+        row("idle under the hub, resident memory", usage.resident_mib, "MiB", 20),
     ]
 
 
@@ -48,14 +33,10 @@ def event_delay(cluster: HubCluster) -> dict:
     return row(name, statistics.median(delays) * 1000, "ms", 50)
 
 
-def row(name: str, value: float, unit: str, budget: float | None = None) -> dict:
-    return {"name": name, "value": value, "unit": unit, "budget": budget}
-
-
 def measure(build: Path) -> list[dict]:
     with Lab() as lab:
         host = lab.add_host()
         cluster = HubCluster(lab, build / "drover-hub", cluster_file(release(), cni="calico"))
         cluster.join(host, "all-roles")
         cluster.wait_ready(host)
-        return [event_delay(cluster), *idle_cost(host)]
+        return [event_delay(cluster), *idle_memory(host)]

@@ -1,18 +1,16 @@
 """How quickly drover acts on the plan Secret, behind the Rancher stand-in and a real API server."""
 
-import os
 import random
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in (".", "e2e")]
+from measuring import row
 
-from lab import MockServer, Response, Site  # noqa: E402
-from lab.rancher_standin import Management, Rancher  # noqa: E402
-from rancher_node import Node, probe, sh  # noqa: E402
+from lab import MockServer, Response, Site
+from lab.rancher_standin import Management, Rancher
+from rancher_node import Node, probe, sh
 
 PLANS = 21
 PROBES = 7
@@ -48,14 +46,17 @@ def probe_latencies(node: Node) -> list[float]:
     return latencies
 
 
-def measure(build_dir: os.PathLike | str) -> list[dict]:
+def measure_peer(binary: Path) -> list[dict]:
     with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site:
         rancher = Rancher(site, Management(site))
-        node = Node(site, rancher, Path(build_dir).resolve() / "drover").start()
+        node = Node(site, rancher, binary).start()
         rancher.wait_for_watch()
         plan, healthy = statistics.median(plan_latencies(node)), max(probe_latencies(node))
-    figures = [
-        ("Rancher: a new plan to its first instruction (median)", plan, 50),
-        ("Rancher: a healthy probe to its report (slowest)", healthy, 500),
+    return [
+        row("Rancher: a new plan to its first instruction (median)", plan, "ms", 50),
+        row("Rancher: a healthy probe to its report (slowest)", healthy, "ms", 500),
     ]
-    return [{"name": n, "value": round(v, 1), "unit": "ms", "budget": b} for n, v, b in figures]
+
+
+def measure(build: Path) -> list[dict]:
+    return measure_peer(build / "drover")

@@ -107,6 +107,10 @@ class Host:
         lines = self.run(["systemctl", "show", name]).stdout.splitlines()
         return dict(line.split("=", 1) for line in lines if "=" in line)
 
+    def process_folder(self, unit: str) -> Path:
+        """The folder under /proc of a unit's main process, as this machine reaches it."""
+        return Path(f"/proc/{self._init}/root/proc/{self.unit(unit)['MainPID']}")
+
     def journal(self, *arguments: str) -> str:
         """What journalctl prints with these arguments, such as "-t", "drover"."""
         return self.run(["journalctl", "--no-pager", "--quiet", *arguments]).stdout

@@ -49,10 +49,12 @@ _CONFIG = {
 }
 
 
-def install(host: Host, connection: dict, environment: str = "") -> None:
+def install(
+    host: Host, connection: dict, environment: str = "", program: str | bytes = _PROGRAM
+) -> None:
     """What the stock installer does, and so what the upgrader does to a node that has an agent."""
     host.run(f"mkdir -p {VAR_DIR}/interlock; systemctl stop {UNIT} || true")
-    host.write(BINARY, _PROGRAM, 0o755)
+    host.write(BINARY, program, 0o755)
     host.write(f"{CONFIG_DIR}/config.yaml", json.dumps(_CONFIG), 0o600)
     host.write(CONNECTION, json.dumps(connection), 0o600)
     host.write(f"/etc/systemd/system/{UNIT}", _UNIT_FILE)
