@@ -53,6 +53,7 @@ Task<> Agent::run() {
   for (auto& feed : feeds_) tasks_.spawn(run_feed(feed));
   tasks_.spawn(keep_sources_informed());
   tasks_.spawn(keep_diagnosing());
+  tasks_.spawn(follow_node_while_linking());
   co_await tasks_.run();
 }
 
@@ -214,6 +215,18 @@ Task<> Agent::keep_diagnosing() {
     const bool healthy = state.stage == model::stage::ready && state.root_cause() == nullptr && !front().probe_wavers &&
                          restored_findings_.empty();
     co_await wake_diagnosis_.wait_for(healthy ? healthy_diagnosis_interval : diagnosis_interval);
+  }
+}
+
+Task<> Agent::until_linking(bool linking) {
+  while ((tracker_.state().stage == model::stage::linking) != linking) co_await tracker_.changed().wait();
+}
+
+// All that this stage waits for shows in the Node, so a watch ends it sooner than the next round would.
+Task<> Agent::follow_node_while_linking() {
+  for (;;) {
+    co_await until_linking(true);
+    co_await race(until_linking(false), diagnoser_.follow_node([this] { ask_for_diagnosis(); }));
   }
 }
 

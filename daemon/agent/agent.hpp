@@ -48,6 +48,8 @@ class Agent {
   void ask_for_diagnosis();
   diagnose::AgentView agent_view() const;
   Task<> keep_diagnosing();
+  Task<> until_linking(bool linking);
+  Task<> follow_node_while_linking();
   Task<> keep_sources_informed();
 
   const Setup& setup_;

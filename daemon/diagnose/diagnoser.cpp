@@ -5,6 +5,7 @@
 #include "diagnose/rules/rules.hpp"
 #include "diagnose/survey.hpp"
 #include "model/stage.hpp"
+#include "net/backoff.hpp"
 
 namespace drover::diagnose {
 namespace {
@@ -58,6 +59,9 @@ struct Diagnoser::Memory {
   std::vector<model::Finding> findings;  // the same, without secrets
   LogFeed feed;
   net::HttpPoller api_server;
+  // Of the last whole look: `facts` is half made during one.
+  std::string node_name;
+  std::string node_data_dir;
   std::string ready_plan;  // the plan with which the node was last ready, until another run starts
   bool was_ready = false;
   Clock::time_point next_close_look;
@@ -74,6 +78,8 @@ Task<Diagnosis> Diagnoser::Memory::look_closely(const AgentView& view) {
   const bool well = looks_well(view);
   co_await survey(look, intent, well ? nullptr : &feed);
   if (well) feed.skip(facts.now);
+  node_name = facts.node.name;
+  node_data_dir = facts.runtime.data_dir;
   auto diagnosis = judge(facts);
   judged = diagnosis.findings;
   redact_findings(diagnosis.findings, look.redactor);
@@ -120,6 +126,12 @@ Task<Diagnosis> Diagnoser::diagnose(const AgentView& view) {
     }
   }
   co_return co_await memory.look_closely(view);
+}
+
+Task<> Diagnoser::follow_node(std::function<void()> changed) {
+  for (net::Backoff backoff(1s, 1min);; co_await sleep_for(backoff.next())) {
+    co_await watch_node(memory_->node_data_dir, memory_->node_name, changed);
+  }
 }
 
 Task<std::vector<model::Finding>> Diagnoser::check_before_install(const AgentView& view) {

@@ -1,6 +1,7 @@
 // The way into diagnosis for the service: collect facts, run the rules, rank the findings. It never changes the host.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -35,6 +36,10 @@ class Diagnoser {
   ~Diagnoser();
 
   Task<Diagnosis> diagnose(const AgentView& view);
+
+  // Until it is cancelled, calls `changed` when the Node that the last round looked for has changed. Only a hint: the
+  // rounds alone find out as much, a little later.
+  Task<> follow_node(std::function<void()> changed);
 
   // What is certain to make a first install of the view's plan fail on this host.
   Task<std::vector<model::Finding>> check_before_install(const AgentView& view);

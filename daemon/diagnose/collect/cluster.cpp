@@ -65,6 +65,10 @@ Node to_node(std::string name, const json::Object& object) {
       .conditions = json::list_at(json::object_at(object, "status"), "conditions", read_condition)};
 }
 
+Result<net::KubeConfig> kubelets_access(const std::string& data_dir) {
+  return net::load_kubeconfig(data_dir + "/agent/kubelet.kubeconfig");
+}
+
 // The kubelet's health check can be moved or turned off.
 bool kubelet_answers_at_usual_port(const Runtime& runtime) {
   return !runtime.enabled("disable-agent") &&
@@ -100,7 +104,7 @@ Task<> collect_node(Look& look, net::HttpPoller& api_server) {
   node = {.name = node.name, .existed = node.existed, .provider_id = node.provider_id};
   if (node.name.empty()) co_return;
   const auto what = "Node " + node.name;
-  auto config = net::load_kubeconfig(look.facts.runtime.data_dir + "/agent/kubelet.kubeconfig");
+  auto config = kubelets_access(look.facts.runtime.data_dir);
   if (!config) co_return look.tree.note_unchecked(what, config.error().message);
   config->dial.connect_timeout = 2s;
   // First from the API server's cache, which costs it the least. The cache can lag, so its 404 is not the last word.
@@ -117,6 +121,17 @@ Task<> collect_node(Look& look, net::HttpPoller& api_server) {
     look.tree.note_unchecked(what,
                              response ? "the API server answers " + response->describe() : response.error().message);
   }
+}
+
+Task<> watch_node(std::string data_dir, std::string name, const std::function<void()>& changed) {
+  const auto config = kubelets_access(data_dir);
+  if (name.empty() || !config) co_return;
+  const auto path =
+      "/api/v1/nodes?watch=true&resourceVersion=0&fieldSelector=metadata.name%3D" + net::percent_encode(name);
+  const auto request = net::to_http(*config, {.path = path, .idle_timeout = 5min});
+  auto stream = co_await net::open_http(request, config->dial);
+  if (!stream || stream->status() != 200) co_return;
+  for (std::string piece(16 * limits::kib, '\0'); (co_await stream->read(piece)).value_or(0) > 0;) changed();
 }
 
 }  // namespace drover::diagnose

@@ -2,6 +2,7 @@
 // block, so the service runs them on the pool.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -62,6 +63,9 @@ Task<> collect_node(Look& look, net::HttpPoller& api_server);
 Task<> collect_servers(Look& look);
 Task<> collect_supervisor(Look& look);
 Task<> collect_plan_secret(Look& look);
+
+// Calls `changed` once the Node is there, and at each change to it, until the watch ends or fails.
+Task<> watch_node(std::string data_dir, std::string name, const std::function<void()>& changed);
 
 // config.yaml and its drop-ins, as they lie on disk.
 std::vector<plans::ConfigFile> read_config_files(const Tree& tree, const std::string& runtime);
