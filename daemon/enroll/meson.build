@@ -20,6 +20,7 @@ sources = files(
   'stock_files.cpp',
   'units.cpp',
   'upgrade.cpp',
+  'upgrade_guard.cpp',
 )
 units = meson.project_source_root() / 'systemd'
 sources += configure_file(input: 'unit_texts.cpp.in', output: 'unit_texts.cpp', configuration: {

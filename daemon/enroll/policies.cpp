@@ -14,11 +14,12 @@ Task<> run_policy_script(const char* script, const Path& path) {
 }  // namespace
 
 // fapolicyd knows a file by its path, size and hash, and reloads its list in the background.
-Task<> admit_program(const Path& path) {
-  co_await run_policy_script(R"(restorecon "$1"
+const char* const admitting_script = R"(restorecon "$1"
 fapolicyd-cli --file delete "$1"
-fapolicyd-cli --file add "$1" && fapolicyd-cli --update && sleep 2)",
-                             path);
+fapolicyd-cli --file add "$1" && fapolicyd-cli --update && sleep 2)";
+
+Task<> admit_program(const Path& path) {
+  co_await run_policy_script(admitting_script, path);
 }
 
 Task<> forget_program(const Path& path) {

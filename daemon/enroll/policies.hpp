@@ -7,6 +7,9 @@
 
 namespace drover::enroll {
 
+// What admit_program runs, for sh, with the path as $1.
+extern const char* const admitting_script;
+
 // A failure is not reported here: it shows when the program does not start.
 Task<> admit_program(const Path& path);
 Task<> forget_program(const Path& path);

@@ -12,11 +12,6 @@ std::string in_quotes(std::string_view value) {
   return '"' + text::replace_all(text::replace_all(value, "\\", "\\\\"), "\"", "\\\"") + '"';
 }
 
-std::string unit_word(std::string_view value) {
-  auto word = text::replace_all(value, "%", "%%");
-  return word.find_first_of(" \t\"'\\") == std::string::npos ? word : in_quotes(word);
-}
-
 std::string with_binary(std::string_view unit, const Path& binary) {
   return text::replace_all(unit, "/usr/bin/drover", unit_word(binary.string()));
 }
@@ -41,6 +36,11 @@ std::string without_quotes(std::string_view value) {
 }
 
 }  // namespace
+
+std::string unit_word(std::string_view value) {
+  auto word = text::replace_all(value, "%", "%%");
+  return word.find_first_of(" \t\"'\\") == std::string::npos ? word : in_quotes(word);
+}
 
 Path unit_file(std::string_view unit) {
   return Path("/etc/systemd/system") / unit;

@@ -18,6 +18,12 @@ extern const std::string_view own_unit_template;
 extern const std::string_view stock_unit_template;
 extern const std::string_view drop_in_template;
 
+// `value` as one word of a unit file.
+std::string unit_word(std::string_view value);
+
+// Where enabling one of drover's units puts its link. systemd does not sync it.
+inline constexpr const char* enabled_units_folder = "/etc/systemd/system/multi-user.target.wants";
+
 Path unit_file(std::string_view unit);
 Path drop_in_file();
 Path environment_file(std::string_view unit, const Paths& paths);

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "enroll/installation.hpp"
 #include "enroll/policies.hpp"
+#include "enroll/upgrade_guard.hpp"
 #include "host/process.hpp"
 #include "host/systemd.hpp"
 #include "model/stage.hpp"
@@ -181,9 +182,8 @@ Task<Failure> roll_back(const UpgradeTarget& installed, const UpgradeOrder& orde
                        .remedy = "See why with: journalctl -u " + installed.unit});
 }
 
-Task<Status> replace_program(const UpgradeTarget& installed, const UpgradeOrder& order, const UpgradeSay& say) {
+Task<Status> try_out_program(const UpgradeTarget& installed, const UpgradeOrder& order, const UpgradeSay& say) {
   const auto candidate = installed.beside(".new");
-  if (installed.unit.empty()) co_return co_await move_program(candidate, installed.binary);
   const auto previous = installed.beside(".previous");
   // One that is there already was left by an upgrade that was killed, and is the last that is known to work.
   auto replaced = path_exists(previous) ? Status() : copy_into_place(installed.binary, previous, 0755);
@@ -194,7 +194,20 @@ Task<Status> replace_program(const UpgradeTarget& installed, const UpgradeOrder&
                   stage == model::stage::applying ? ", once the running plan has finished" : ""));
   const auto ready = co_await restart_and_await(installed.unit, stage == model::stage::ready, order);
   if (!ready) co_return co_await roll_back(installed, order, ready.error());
-  co_return remove_path(previous);
+  // From here on the upgrade stands, whatever happens.
+  co_return remove_path(previous).and_then([&] { return sync_directory(previous.parent_path()); });
+}
+
+Task<Status> replace_program(const UpgradeTarget& installed, const UpgradeOrder& order, const UpgradeSay& say) {
+  if (installed.unit.empty()) co_return co_await move_program(installed.beside(".new"), installed.binary);
+  auto replaced = co_await post_upgrade_guard(installed.binary, installed.unit, order.paths);
+  if (replaced) {
+    replaced = co_await try_out_program(installed, order, say);
+  } else {
+    replaced = fail(replaced, "nothing was changed");
+  }
+  co_await dismiss_upgrade_guard();
+  co_return replaced;
 }
 
 }  // namespace
