@@ -68,8 +68,8 @@ Task<Status> apply_request(Settings& settings, const JoinRequest& request, const
 
 // Under Rancher, or with local plans only. Gives the cluster's name where it is asked for and known.
 Task<Result<std::string>> join_in_stock_places(Procedure& procedure, EnrolmentClient& client,
-                                               const JoinRequest& request,
-                                               const std::optional<VerifiedServer>& rancher) {
+                                               const JoinRequest& request, const std::optional<VerifiedServer>& rancher,
+                                               const Paths& paths) {
   const auto& stock = request.stock;
   if (!path_exists(stock_config_file(stock))) {
     procedure.installation.stock_config_dir = stock.config_dir;
@@ -82,13 +82,17 @@ Task<Result<std::string>> join_in_stock_places(Procedure& procedure, EnrolmentCl
   if (rancher)
     connection = co_await client.enrol_with_rancher(*rancher, {.machine_id = *id, .node = procedure.settings.node});
   if (!connection) co_return fail(connection);
+  // First, or a join that is killed and repeated would take these files for the stock agent's, and leave would keep
+  // them.
+  if (const auto noted = save_installation(procedure.changes, paths, procedure.installation); !noted)
+    co_return fail(noted);
   if (const auto written = write_stock_files(procedure.changes, stock, *connection); !written) co_return fail(written);
   if (!rancher || !request.report_to) co_return std::string();
   co_return (co_await ask_machine_labels(parse_connection(connection->reveal()).value(), rancher->dial.proxy)).cluster;
 }
 
 Task<Status> enrol_everywhere(Procedure& procedure, EnrolmentClient& client, const JoinRequest& request,
-                              const std::optional<VerifiedServer>& server, Narrator& narrator) {
+                              const std::optional<VerifiedServer>& server, const Paths& paths, Narrator& narrator) {
   const auto& node = procedure.settings.node;
   const bool with_hub = server && server->kind == ServerKind::hub;
   if (with_hub && request.report_to) {
@@ -104,7 +108,7 @@ Task<Status> enrol_everywhere(Procedure& procedure, EnrolmentClient& client, con
                              node.roles.any() ? model::to_string(node.roles) : "a host with no role"));
   }
   if (with_hub) co_return co_await procedure.enrol_with_hub(*server, {.node = node});
-  const auto cluster = co_await join_in_stock_places(procedure, client, request, server);
+  const auto cluster = co_await join_in_stock_places(procedure, client, request, server, paths);
   if (!cluster) co_return fail(cluster);
   if (!request.report_to) co_return Status();
   co_return co_await procedure.enrol_with_hub(*listener, {.node = node, .report_only = true, .cluster = *cluster});
@@ -140,7 +144,8 @@ Task<Result<Joined>> join(const JoinRequest& request, const InstallOptions& opti
     settings.server_kind = server->kind;
     settings.server = server->invitation.server.to_string();
   }
-  if (const auto enrolled = co_await enrol_everywhere(procedure, client, request, server, narrator); !enrolled) {
+  if (const auto enrolled = co_await enrol_everywhere(procedure, client, request, server, options.paths, narrator);
+      !enrolled) {
     co_return fail(enrolled);
   }
   const char* unit = settings.server_kind == ServerKind::hub ? own_unit : stock_unit;

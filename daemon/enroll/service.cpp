@@ -97,6 +97,8 @@ Task<Status> let_stock_agent_finish(Changes& interlock, const ServiceSetup& setu
 Task<Status> bring_up(const std::string& unit, host::Job job, Narrator& narrator) {
   if (auto reloaded = co_await host::reload_units(); !reloaded) co_return reloaded;
   if (auto enabled = co_await host::enable_unit(unit); !enabled) co_return enabled;
+  // An operator's own [Install] section may have put the link elsewhere.
+  std::ignore = sync_directory(enabled_units_folder);
   const auto state = co_await host::run_job(job, unit, start_limit);
   if (!state) co_return fail(state);
   if (state->job_pending) narrator.say(fmt::format("{} is still {}; its start is queued", unit, state->active_state));
