@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "apply/download.hpp"
+#include "apply/flush.hpp"
 #include "apply/install.hpp"
 #include "apply/instruction.hpp"
 #include "apply/plan_files.hpp"
@@ -88,6 +89,7 @@ Task<std::optional<model::Finding>> change_host(const plans::Plan& plan, const R
     if (auto started = co_await start_runtime(*plan.runtime, run); !started) co_return step_finding(started.error());
     co_await offload([&] { prune_downloads(plan.downloads, run.workplace.paths.state_dir); });
   }
+  co_await offload([&] { flush_changes(plan, run.workplace); });
   co_return std::nullopt;
 }
 

@@ -24,6 +24,10 @@ Status add_to_history(const Path& directory, std::string_view plan_bytes, TimePo
   if (auto made = make_directories(directory, 0700); !made) return made;
   auto entries = list_directory(directory);
   if (!entries) return fail(entries);
+  // Each entry has a name of its own, so no later write replaces one that a crash left aside.
+  for (const auto& entry : *entries) {
+    if (entry.string().ends_with(std::string(history_suffix) + ".drover.tmp")) std::ignore = remove_path(entry);
+  }
   std::erase_if(*entries, [](const Path& path) { return !path.string().ends_with(history_suffix); });
 
   const auto checksum = plans::checksum_of(plan_bytes);

@@ -1,6 +1,7 @@
 sources = files(
   'applier.cpp',
   'download.cpp',
+  'flush.cpp',
   'history.cpp',
   'install.cpp',
   'instruction.cpp',
