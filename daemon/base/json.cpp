@@ -1,6 +1,7 @@
 #include "base/json.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <boost/json/parser.hpp>
 #include <boost/json/serialize.hpp>
@@ -10,6 +11,17 @@
 #include "base/text.hpp"
 
 namespace drover::json {
+namespace {
+
+void clear_infinities(Value& value) {
+  if (value.is_double() && !std::isfinite(value.get_double())) value = nullptr;
+  if (auto* array = value.if_array()) std::ranges::for_each(*array, clear_infinities);
+  if (auto* object = value.if_object()) {
+    for (auto& entry : *object) clear_infinities(entry.value());
+  }
+}
+
+}  // namespace
 
 Result<Value> parse(std::string_view source) {
   boost::json::parse_options options;
@@ -34,7 +46,14 @@ Result<Object> parse_object(std::string_view source) {
 }
 
 std::string dump(const Value& value) {
-  return text::valid_utf8(boost::json::serialize(value));
+  auto written = boost::json::serialize(value);
+  // Boost reads 1e999 as infinity and 0e999 as NaN, and writes both as words that are not JSON.
+  if (text::contains(written, "Infinity") || text::contains(written, "NaN")) {
+    auto finite = value;
+    clear_infinities(finite);
+    written = boost::json::serialize(finite);
+  }
+  return text::valid_utf8(written);
 }
 
 std::string string_at(const Object& object, std::string_view key) {

@@ -45,7 +45,11 @@ std::optional<TimePoint> parse_time(std::string_view value) {
   }
   rest = strptime(rest, "%z", &parts);
   if (rest == nullptr || *rest != '\0') return std::nullopt;
-  return time - std::chrono::seconds(parts.tm_gmtoff);
+  time -= std::chrono::seconds(parts.tm_gmtoff);
+  // An offset can push it into a year that has no four digits, which could be written but not read again.
+  using namespace std::chrono;
+  if (time < sys_days(year(0) / January / 1) || time >= sys_days(year(10'000) / January / 1)) return std::nullopt;
+  return time;
 }
 
 std::string format_duration(Duration duration) {

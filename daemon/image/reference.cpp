@@ -44,8 +44,9 @@ Result<Reference> parse_reference(std::string_view written) {
   if (const auto colon = name.find_last_of(":/"); colon != std::string_view::npos && name[colon] == ':') {
     image.version = name.substr(colon + 1);
     name = name.substr(0, colon);
-    if (!RE2::FullMatch(image.version, "[A-Za-z0-9_.-]{1,128}")) {
-      return invalid_reference(written, "a tag is 1 to 128 letters, digits, '_', '.' and '-'");
+    // "." and ".." would climb out of the manifests' path.
+    if (!RE2::FullMatch(image.version, "[A-Za-z0-9_.-]{1,128}") || image.version == "." || image.version == "..") {
+      return invalid_reference(written, "a tag is 1 to 128 letters, digits, '_', '.' and '-', and not '.' or '..'");
     }
   }
   if (at != std::string_view::npos) {
@@ -58,11 +59,11 @@ Result<Reference> parse_reference(std::string_view written) {
     if (host != docker_hub_alias) image.registry = host;
     name.remove_prefix(slash + 1);
   }
-  if (!is_repository(name)) {
-    return invalid_reference(written, "a repository is 2 to 255 lower-case letters, digits, '_', '.', '-' and '/'");
-  }
   image.repository = image.registry == docker_hub && !text::contains(name, "/") ? "library/" : "";
   image.repository += name;
+  if (!is_repository(name) || !is_repository(image.repository)) {
+    return invalid_reference(written, "a repository is 2 to 255 lower-case letters, digits, '_', '.', '-' and '/'");
+  }
   return image;
 }
 

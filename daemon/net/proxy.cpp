@@ -28,9 +28,9 @@ bool in_network(const std::string& host, const std::string& cidr) {
   const auto network = address_bytes(cidr.substr(0, slash));
   const auto length = text::parse_integer(cidr.substr(slash + 1));
   if (!address || !network || !length || text::contains(host, ":") != text::contains(cidr, ":")) return false;
-  const auto bits = *length + (text::contains(cidr, ":") ? 0 : 96);
-  if (*length < 0 || bits > 128) return false;
-  for (int bit = 0; bit < bits; ++bit) {
+  const int mapping_bits = text::contains(cidr, ":") ? 0 : 96;
+  if (*length < 0 || *length > 128 - mapping_bits) return false;
+  for (int bit = 0; bit < mapping_bits + *length; ++bit) {
     if ((((*address)[bit / 8] ^ (*network)[bit / 8]) & (0x80 >> (bit % 8))) != 0) return false;
   }
   return true;

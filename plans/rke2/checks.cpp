@@ -176,6 +176,12 @@ Problems check_config(const Config& config, const KubernetesVersion& version) {
     problems.push_back(
         {label.origin, error.message, error.remedy, error.code.empty() ? "kubelet.bad-value" : error.code});
   }
+  for (const auto& [key, setting] : config.settings) {
+    const auto has_nul = [](const ConfigValue& value) { return value.text.find('\0') != std::string::npos; };
+    if (std::ranges::none_of(setting.values, has_nul)) continue;
+    problems.push_back({setting.origin, fmt::format("'{}' holds a NUL character, which no path or argument can", key),
+                        "Remove it, or write the value in single quotes, where \\0 stays as it is."});
+  }
   check_networks(config, problems);
   check_choices(config, version, problems);
   check_conflicts(config, problems);

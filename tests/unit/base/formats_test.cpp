@@ -20,6 +20,8 @@ TEST_CASE("text for a terminal has no control characters and is valid UTF-8") {
 TEST_CASE("times are read with any fraction and offset, and written in UTC") {
   CHECK(format_time_ms(*parse_time("2026-01-05T12:00:02.120999+02:00")) == "2026-01-05T10:00:02.120Z");
   CHECK(format_time(*parse_time("9999-12-31T23:59:59Z")) == "9999-12-31T23:59:59Z");
+  CHECK_FALSE(parse_time("9999-12-31T23:59:59-12:00"));
+  CHECK_FALSE(parse_time("0000-01-01T00:00:00+01:00"));
   CHECK_FALSE(parse_time("2026-01-05"));
   CHECK_FALSE(parse_time("2026-01-05T10:00:02Z later"));
 }
@@ -38,6 +40,12 @@ TEST_CASE("base64 and SHA-256 agree with their standards' examples") {
   CHECK(must(from_base64("Zm9v\r\nYg==")) == "foob");
   CHECK(must(from_base64("")).empty());
   for (const char* bad : {"Zm9", "Zm=v", "Z===", "Zm9v!A=="}) CHECK_FALSE(from_base64(bad).has_value());
+}
+
+TEST_CASE("a number too large for a double is written as null, so that the JSON can be read again") {
+  CHECK(json::dump(must(json::parse(R"({"a":[1e999,-9e308,2],"b":"Infinity"})"))) ==
+        R"({"a":[null,null,2],"b":"Infinity"})");
+  CHECK(json::parse(json::dump(must(json::parse("[0e999]")))));
 }
 
 TEST_CASE("a JSON error names the line, and the limit on depth") {

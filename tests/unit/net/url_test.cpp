@@ -57,6 +57,7 @@ TEST_CASE("NO_PROXY takes domains, addresses, networks and ports") {
            {"10.0.0.0/9", "https://10.127.0.1", true},
            {"10.0.0.0/9", "https://10.128.0.1", false},
            {"10.0.0.0/99,/,.,:", "https://10.0.0.0", false},
+           {"10.0.0.0/9223372036854775807", "https://192.0.2.1", false},
            {"0.0.0.0/0", "https://hub", false},
            {"::/0", "https://10.0.0.1", false},
            {"0.1", "https://10.0.0.1", false},
