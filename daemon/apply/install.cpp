@@ -107,23 +107,39 @@ Status place_rke2_file(const Path& staged, const Path& relative, const Path& pre
   });
 }
 
+// A link is installed as a copy of its target, so one that leads out would install a file of this host.
+Result<std::vector<Path>> files_of_release(const Path& staging) {
+  std::vector<Path> files;
+  std::error_code error;
+  for (std::filesystem::recursive_directory_iterator entry(staging, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const auto relative = entry->path().lexically_relative(staging);
+    std::error_code ignored;
+    if (!entry->exists(ignored)) continue;
+    const auto target = std::filesystem::relative(entry->path(), staging, ignored);
+    if (target.empty() || *target.begin() == "..") {
+      return fail(fmt::format("the link {} leads out of the archive", relative.string()));
+    }
+    if (entry->is_regular_file(ignored)) files.push_back(relative);
+  }
+  if (error) return os_failure(error.value(), "reading " + staging.string());
+  return files;
+}
+
 Status place_rke2(const plans::Runtime& runtime, const Path& staging, const Path& prefix, const Path& unit_directory) {
   if (auto unpacked = image::unpack_archive(runtime.archive, staging); !unpacked) return unpacked;
+  const auto files = files_of_release(staging);
+  if (!files) return fail(files, runtime.archive);
   const Path program = "bin/rke2";
   for (const auto& needed : {program, Path("lib/systemd/system") / runtime.unit()}) {
     if (!path_exists(staging / needed)) {
       return fail(fmt::format("{} is no release of RKE2: it lacks {}", runtime.archive, needed.string()));
     }
   }
-  std::error_code error;
-  for (std::filesystem::recursive_directory_iterator entry(staging, error), end; !error && entry != end;
-       entry.increment(error)) {
-    const auto relative = entry->path().lexically_relative(staging);
-    std::error_code ignored;
-    if (!entry->is_regular_file(ignored) || relative == program) continue;
-    if (auto placed = place_rke2_file(entry->path(), relative, prefix, unit_directory); !placed) return placed;
+  for (const auto& relative : *files) {
+    if (relative == program) continue;
+    if (auto placed = place_rke2_file(staging / relative, relative, prefix, unit_directory); !placed) return placed;
   }
-  if (error) return os_failure(error.value(), "reading " + staging.string());
   return copy_into_place(staging / program, prefix / program, 0755);
 }
 

@@ -146,7 +146,9 @@ Result<std::string> pack_bundle(const BundleFiles& files) {
               archive_write_open(writer.get(), &packed, nullptr, append, nullptr) == ARCHIVE_OK;
   for (const auto& [name, content] : files) {
     const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(), archive_entry_free);
-    archive_entry_set_pathname(entry.get(), (std::string(bundle_folder) + name).c_str());
+    // A log's path comes from the node's config, and whoever gets the bundle unpacks it.
+    const auto inside = Path("/" + name).lexically_normal().relative_path();
+    archive_entry_set_pathname(entry.get(), (bundle_folder / inside).c_str());
     archive_entry_set_mode(entry.get(), AE_IFREG | 0600);
     archive_entry_set_size(entry.get(), static_cast<la_int64_t>(content.size()));
     archive_entry_set_mtime(entry.get(), std::chrono::system_clock::to_time_t(wall_time()), 0);

@@ -101,6 +101,10 @@ Result<StockChoices> make_stock_choices(const Variables& variables) {
        {std::pair{"CATTLE_AGENT_CONFIG_DIR", &stock.config_dir}, {"CATTLE_AGENT_VAR_DIR", &stock.var_dir}}) {
     if (const auto value = value_of(variables, name); !value.empty()) *folder = value;
     if (!folder->is_absolute()) return bad_input(fmt::format("{} is not an absolute path", name), "Start it with /.");
+    // It goes into a unit, where a line break would start a setting of its own.
+    if (folder->native().find_first_of("\r\n") != std::string::npos) {
+      return bad_input(fmt::format("{} has a line break in it", name), "Write the path on one line.");
+    }
   }
   return stock;
 }

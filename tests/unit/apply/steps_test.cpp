@@ -177,5 +177,33 @@ TEST_CASE("under another prefix RKE2's units name that prefix and go where syste
   CHECK_FALSE(path_exists(dir / "other/bin"));
 }
 
+TEST_CASE("a release's archive neither writes nor copies anything outside its folders") {
+  for (const auto& [change, refusal] : std::vector<std::pair<std::string, std::string>>{
+           {"ln -s rke2 bin/alias", ""},
+           {"ln -s \"$PWD/../private/key\" bin/key", "the link bin/key leads out"},
+           {"ln -s ../../../private/key bin/key", "the link bin/key leads out"},
+           {"rm -r bin; ln -s \"$PWD/../private\" bin", "the link bin leads out"},
+           {"TAR_OPTIONS='-P --transform=s,^bin/rke2,../../private/key,'", "leads out"},
+       }) {
+    CAPTURE(change);
+    const TempDir dir;
+    for (const char* file : {"private/key", "private/rke2"}) dir.write(file, "the host's own");
+    for (const char* file : {"release/bin/rke2", "release/lib/systemd/system/rke2-agent.service"})
+      dir.write(file, "new");
+    const host::Process pack{
+        "sh", {"-aec", change + "; tar czf ../rke2.tar.gz bin lib"}, host::environment(), dir / "release"};
+    REQUIRE(must(run_to_end(host::run_process(pack, [](host::Pipe, std::string_view) {}))).code == 0);
+
+    const auto installed = install_release({"rke2", "agent", "v1", dir / "rke2.tar.gz"}, dir / "opt", dir / "units");
+    CHECK(must(read_file(dir / "private/key")) == "the host's own");
+    if (refusal.empty()) {
+      CHECK(must(read_file(dir / "opt/bin/alias")) == "new");
+    } else {
+      CHECK(error_of(installed).message == Has{refusal});
+      CHECK(must(list_directory(dir / "opt")).empty());
+    }
+  }
+}
+
 }  // namespace
 }  // namespace drover::apply

@@ -5,6 +5,7 @@
 #include "diagnose/bundle.hpp"
 #include "diagnose/inquiry.hpp"
 #include "diagnose/survey.hpp"
+#include "image/unpack.hpp"
 #include "support/testing.hpp"
 
 namespace drover::diagnose {
@@ -111,6 +112,20 @@ TEST_CASE("a bundle gives the same findings, and none of the planted secrets") {
                               testing::must(pack_bundle({{"facts.json", R"({"version":2})"}}))}) {
     CHECK(testing::error_of(read_bundle(root.write("bad.tar.gz", damaged))).bad_input);
   }
+}
+
+TEST_CASE("a bundle's members stay in its folder, whatever paths the config names") {
+  const testing::TempDir root;
+  root.write("etc/rancher/rke2/config.yaml", "data-dir: ../../../../data\n");
+  root.write("data/agent/logs/kubelet.log", unknown_flag_line);
+  Facts facts;
+  Look look(facts, root.path());
+  LogFeed feed;
+  run_to_end(survey(look, std::nullopt, &feed));
+  const auto bundle = root.write("bundle.tar.gz", testing::must(pack_bundle(gather_bundle(look))));
+  testing::must(image::unpack_archive(bundle, root / "unpacked"));
+  CHECK(testing::must(list_directory(root / "unpacked")) == std::vector<Path>{root / "unpacked/drover-bundle"});
+  CHECK(testing::must(read_file(root / "unpacked/drover-bundle/data/agent/logs/kubelet.log")) == unknown_flag_line);
 }
 
 }  // namespace drover::diagnose

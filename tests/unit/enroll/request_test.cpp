@@ -90,6 +90,10 @@ TEST_CASE("bad input names its cause and a next step, and never the token") {
            {good + "--report-to https://hub", "no --report-token"},
            {"STRICT_VERIFY=true " + good, "strict"},
            {"CATTLE_REMOTE_ENABLED=false " + good, "no plan would ever come"},
+           {"CATTLE_AGENT_CONFIG_DIR='/a\nUser=b' " + good, "line break"},
+           {good + "--label 'a=b\nc: d'", "label"},
+           {good + "--taint 'a=\"b\":NoSchedule'", "taint"},
+           {good + "--node-name 'a\nb'", "--node-name"},
            {"CATTLE_AGENT_VAR_DIR=here " + good, "absolute"},
        }) {
     CAPTURE(pasted);
