@@ -188,9 +188,13 @@ Config config_for(const Cluster& cluster, const model::NodeSpec& node) {
   // Rancher puts these on every machine, and selectors from there rely on them.
   auto labels = node.labels;
   labels.emplace("cattle.io/os", "linux");
-  if (node.roles.etcd) labels.emplace(role_label::etcd, "true");
-  if (node.roles.control_plane) labels.emplace(role_label::control_plane, "true");
-  if (node.roles.worker) labels.emplace(role_label::worker, "true");
+  // A host chooses its labels, but only its token gives it a role, and with that what is meant for the role.
+  for (const auto& [label, has_role] : {std::pair{role_label::etcd, node.roles.etcd},
+                                        {role_label::control_plane, node.roles.control_plane},
+                                        {role_label::worker, node.roles.worker}}) {
+    labels.erase(std::string(label));
+    if (has_role) labels.emplace(label, "true");
+  }
   labels.emplace("kubernetes.io/hostname", text::lower(node.name()));
   labels.emplace("kubernetes.io/arch", node.architecture);
   Config config;

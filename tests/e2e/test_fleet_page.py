@@ -8,7 +8,7 @@ import pytest
 from conftest import require
 from fleet_scene import MARKUP, stalled_fleet
 from lab import wait_for
-from lab.agent_standin import paper_cluster
+from lab.agent_standin import connected, paper_cluster
 from lab.hub_cluster import HubCluster
 from lab.running_hub import RunningHub
 from lab.viewing import Browser, why_no_browser
@@ -67,6 +67,9 @@ def test_the_page_by_keyboard(site, hub_binary):
     hub.start()
     nodes["s1"].connect().emit("stage", stage="linking")
     page.wait_for_text("#rows .row", "linking")
+    connected(hub, "r3", "etcd", X_Drover_Report_Only="true", X_Drover_Cluster=MARKUP)
+    page.wait_for_text("#rows b", f"{MARKUP}/r3")
+    assert page.evaluate("document.querySelectorAll('img').length") == 0
     hub("token", "revoke", viewer["id"])
     page.wait_for_text("#refusal", "revoked")
     assert "s1" not in page.evaluate("document.getElementById('rows').textContent")

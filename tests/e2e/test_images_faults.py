@@ -124,8 +124,11 @@ def test_a_refusal_is_quoted(site, puller, answer, code, words):
     assert found == code and words in message
 
 
-def test_no_credential_follows_a_redirect_to_another_host(site, puller):
-    storage = MockServer(site, address="127.0.0.2")
+@pytest.mark.parametrize("other", ["host", "port", "scheme"])
+def test_no_credential_follows_a_redirect_to_another_host(site, puller, other):
+    address = "127.0.0.2" if other == "host" else site.address
+    certificate = site.certificate() if other == "port" else None
+    storage = MockServer(site, address=address, certificate=certificate)
     challenge = {"WWW-Authenticate": f'Bearer realm="{storage.url}/token"'}
     storage.routes["/layer"] = in_turn(
         Response(401, "?sig=signed", challenge), Response(200, LAYER)
