@@ -15,6 +15,9 @@ namespace {
 
 // With the backoff below this outlasts a restart of the server. After that the run fails, so that it is a finding.
 constexpr int tries_without_progress = 7;
+constexpr Duration time_without_progress = 80s;
+// What a server trickles out before each try is given up does not count.
+constexpr std::uint64_t least_download_progress = 16 * limits::kib;
 constexpr std::size_t download_chunk = 256 * limits::kib;
 
 struct Origin {
@@ -92,14 +95,18 @@ Task<Status> transfer(Origin origin, const Path& partial, StepReport& step) {
 Task<Status> transfer_with_retries(const Origin& origin, const Path& partial, StepReport& step) {
   net::Backoff backoff(500ms, 8s);
   auto furthest = size_of(partial);
+  auto last_progress = std::chrono::steady_clock::now();
   for (int tries = 1;; ++tries) {
     auto done = co_await transfer(origin, partial, step);
-    if (const auto size = size_of(partial); size > furthest) {
+    const auto now = std::chrono::steady_clock::now();
+    if (const auto size = size_of(partial); size >= furthest + least_download_progress) {
       furthest = size;
+      last_progress = now;
       tries = 0;
       backoff.reset();
     }
-    if (done || !done.error().retryable || tries == tries_without_progress) co_return done;
+    const bool stuck = tries == tries_without_progress || now - last_progress >= time_without_progress;
+    if (done || !done.error().retryable || stuck) co_return done;
     step.remark(done.error().message + "; trying again");
     co_await sleep_for(backoff.next());
   }

@@ -58,7 +58,8 @@ Task<Status> Connection::start_tls(TlsSession session, Duration limit) {
     forget_errors();
     return tls_outcome(SSL_do_handshake(tls()));
   };
-  const auto done = co_await within(limit, complete(step, no_limit));
+  Duration waited{};
+  const auto done = co_await within(limit, complete(step, no_limit, waited));
   if (!done) {
     co_return fail(
         Error{.code = "net.timeout",
@@ -74,12 +75,13 @@ Task<Status> Connection::start_tls(TlsSession session, Duration limit) {
 }
 
 Task<Result<std::size_t>> Connection::read(std::span<char> buffer, Duration silence) {
-  return complete([this, buffer] { return try_read(buffer); }, silence);
+  return complete([this, buffer] { return try_read(buffer); }, silence, reads_waited_);
 }
 
 Task<Status> Connection::write(std::string_view bytes, Duration silence) {
   while (!bytes.empty()) {
-    const auto sent = co_await complete([&] { return try_write(bytes); }, silence);
+    Duration waited{};
+    const auto sent = co_await complete([&] { return try_write(bytes); }, silence, waited);
     if (!sent) co_return fail(sent);
     if (*sent == 0) co_return broken(EPIPE);
     bytes.remove_prefix(*sent);
@@ -87,19 +89,33 @@ Task<Status> Connection::write(std::string_view bytes, Duration silence) {
   co_return Status();
 }
 
-Task<Result<std::size_t>> Connection::complete(std::function<Result<Attempt>()> attempt, Duration silence) {
+Task<Result<std::size_t>> Connection::complete(std::function<Result<Attempt>()> attempt, Duration silence,
+                                               Duration& waited) {
   // A peer that is always ready would otherwise keep the loop to itself.
   co_await boost::asio::post(executor(), boost::asio::use_awaitable);
   for (;;) {
     const auto outcome = attempt();
     if (!outcome) co_return fail(outcome);
     if (outcome->need == Need::nothing) co_return outcome->bytes;
-    if (!co_await wait(outcome->need, silence)) {
+    if (silence == no_limit || bytes_moved() - last_progress_ >= least_progress_bytes) {
+      last_progress_ = bytes_moved();
+      waited = 0ms;
+    }
+    const auto began = std::chrono::steady_clock::now();
+    if (waited >= silence || !co_await wait(outcome->need, silence - waited)) {
+      const auto* how = waited > silence / 2 ? "sent next to nothing" : "was silent";
       co_return fail(Error{.code = "net.timeout",
-                           .message = fmt::format("{} was silent for {}", peer_, format_duration(silence)),
+                           .message = fmt::format("{} {} for {}", peer_, how, format_duration(silence)),
                            .retryable = true});
     }
+    if (silence != no_limit) waited += std::chrono::round<Duration>(std::chrono::steady_clock::now() - began);
   }
+}
+
+// On the wire, since a slow link may take longer than any limit for one TLS record.
+std::uint64_t Connection::bytes_moved() const {
+  if (!tls_) return plain_bytes_;
+  return BIO_number_read(SSL_get_rbio(tls())) + BIO_number_written(SSL_get_wbio(tls()));
 }
 
 Task<bool> Connection::wait(Need need, Duration limit) {
@@ -146,7 +162,8 @@ Result<Attempt> Connection::try_write(std::string_view bytes) {
   return tls_outcome(SSL_write(tls(), bytes.data(), static_cast<int>(std::min(bytes.size(), limits::mib))));
 }
 
-Result<Attempt> Connection::plain_outcome(ssize_t count, Need if_blocked) const {
+Result<Attempt> Connection::plain_outcome(ssize_t count, Need if_blocked) {
+  if (count > 0) plain_bytes_ += static_cast<std::uint64_t>(count);
   if (count >= 0) return Attempt{.bytes = static_cast<std::size_t>(count)};
   if (errno == EAGAIN || errno == EINTR) return Attempt{.need = if_blocked};
   return broken(errno);

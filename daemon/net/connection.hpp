@@ -3,6 +3,7 @@
 // OpenSSL works on the socket itself. Asio's ssl::stream would hold four 17 KiB buffers for each idle connection.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <span>
@@ -21,6 +22,8 @@ namespace drover::net {
 using TlsSession = std::unique_ptr<ssl_st, void (*)(ssl_st*)>;
 
 inline constexpr Duration no_limit = Duration::max();
+// Fewer bytes than this do not end a silence, or a peer that sends one now and then would be waited for without end.
+inline constexpr std::size_t least_progress_bytes = 4 * limits::kib;
 
 enum class Need { nothing, readable, writable };
 
@@ -44,7 +47,8 @@ class Connection {
   // The handshake, at either end. It checks no certificate.
   Task<Status> start_tls(TlsSession session, Duration limit);
 
-  // As soon as any bytes have arrived; 0 at the end. A longer `silence` is net.timeout.
+  // As soon as any bytes have arrived; 0 at the end. Waiting longer than `silence` for least_progress_bytes, in one
+  // read or over several, is net.timeout.
   Task<Result<std::size_t>> read(std::span<char> buffer, Duration silence);
   Task<Status> write(std::string_view bytes, Duration silence);
   // False if `limit` passed first.
@@ -62,14 +66,18 @@ class Connection {
 
  private:
   Task<bool> wait_without_limit(Need need);
-  Task<Result<std::size_t>> complete(std::function<Result<Attempt>()> attempt, Duration silence);
-  Result<Attempt> plain_outcome(ssize_t count, Need if_blocked) const;
+  Task<Result<std::size_t>> complete(std::function<Result<Attempt>()> attempt, Duration silence, Duration& waited);
+  std::uint64_t bytes_moved() const;
+  Result<Attempt> plain_outcome(ssize_t count, Need if_blocked);
   Result<Attempt> tls_outcome(int status) const;
   Failure broken(int error_number) const;
 
   boost::asio::posix::stream_descriptor socket_;
   TlsSession tls_{nullptr, nullptr};
   std::string peer_;
+  std::uint64_t plain_bytes_ = 0;
+  std::uint64_t last_progress_ = 0;  // bytes_moved() then
+  Duration reads_waited_{};          // since then
 };
 
 }  // namespace drover::net

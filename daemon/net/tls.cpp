@@ -150,11 +150,14 @@ Error explain_verdict(const Verdict& verdict, const std::string& peer, const std
     return {.code = "tls.name-mismatch", .message = fmt::format("{} is for {}, not for {}", which, names, host)};
   }
   if (verdict.error == X509_V_ERR_CERT_HAS_EXPIRED || verdict.error == X509_V_ERR_CERT_NOT_YET_VALID) {
+    const bool early = verdict.error == X509_V_ERR_CERT_NOT_YET_VALID;
+    // Only the day, or each retry would make a new finding.
+    const auto today = format_time(wall_time()).substr(0, 10);
     return {.code = "tls.expired",
-            .message =
-                fmt::format("{} is valid from {} to {}, and this host's clock says {}", which,
-                            format_time(culprit.not_before), format_time(culprit.not_after), format_time(wall_time())),
-            .retryable = verdict.error == X509_V_ERR_CERT_NOT_YET_VALID};
+            .message = fmt::format("{} is valid from {} to {}, and this host's clock says {} time, on {}", which,
+                                   format_time(culprit.not_before), format_time(culprit.not_after),
+                                   early ? "an earlier" : "a later", today),
+            .retryable = early};
   }
   const char* roots = !options.system_roots    ? "the given CA"
                       : options.ca_pem.empty() ? "this host's trusted CAs"

@@ -19,6 +19,7 @@ namespace websocket = boost::beast::websocket;
 using ErrorCode = boost::system::error_code;
 
 constexpr Duration longest_silence = 30s;  // Beast pings after half of it
+constexpr Duration sign_of_life_interval = 10s;
 constexpr Duration closing_limit = 2s;
 constexpr std::size_t close_reason_bytes = 123;  // RFC 6455
 
@@ -101,13 +102,16 @@ struct WebSocket::Impl {
     co_return outcome;
   }
 
+  Failure timed_out(std::string_view how) {
+    return fail(
+        Error{.code = "net.timeout",
+              .message = fmt::format("{} {} for {}", connection().peer(), how, format_duration(longest_silence)),
+              .retryable = true});
+  }
+
   Failure ended(ErrorCode error) {
+    if (error == boost::beast::error::timeout) return timed_out("was silent");
     const auto& peer = connection().peer();
-    if (error == boost::beast::error::timeout) {
-      return fail(Error{.code = "net.timeout",
-                        .message = fmt::format("{} was silent for {}", peer, format_duration(longest_silence)),
-                        .retryable = true});
-    }
     const auto& given = stream.reason().reason;
     auto message = fmt::format("the connection to {} broke: {}", peer, error.message());
     if (error == websocket::error::closed || error == boost::asio::error::eof || !given.empty()) {
@@ -117,7 +121,36 @@ struct WebSocket::Impl {
     return fail(Error{.message = message, .retryable = true});
   }
 
+  // The rest of a message that has begun. To Beast any byte ends a silence, and it pings only into silence.
+  Task<Status> read_rest(boost::beast::flat_buffer& message) {
+    auto last_progress = std::chrono::steady_clock::now();
+    auto last_sign = last_progress;
+    for (auto size_then = message.size(); !stream.is_message_done();) {
+      const auto now = std::chrono::steady_clock::now();
+      if (message.size() - size_then >= least_progress_bytes) {
+        size_then = message.size();
+        last_progress = now;
+      } else if (now - last_progress >= longest_silence) {
+        connection().close();
+        co_return timed_out("sent next to nothing");
+      }
+      // The sender's pings wait behind its message, so on a slow link it would hear nothing until that has arrived.
+      if (now - last_sign >= sign_of_life_interval && !writing && !closing) {
+        last_sign = now;
+        const auto error = co_await run([&](Completion done) { stream.async_pong({}, std::move(done)); });
+        if (error) co_return ended(error);
+      }
+      if (const auto error = co_await read_piece(message)) co_return ended(error);
+    }
+    co_return Status();
+  }
+
+  Task<ErrorCode> read_piece(boost::beast::flat_buffer& message) {
+    return run([this, &message](Completion done) { stream.async_read_some(message, 0, std::move(done)); });
+  }
+
   websocket::stream<BeastStream, false> stream;
+  bool writing = false;
   bool closing = false;
 };
 
@@ -128,14 +161,18 @@ WebSocket::~WebSocket() = default;
 
 Task<Result<std::string>> WebSocket::read() {
   boost::beast::flat_buffer message;
-  const auto error = co_await impl_->run([&](Completion done) { impl_->stream.async_read(message, std::move(done)); });
-  if (error) co_return impl_->ended(error);
+  if (const auto error = co_await impl_->read_piece(message)) co_return impl_->ended(error);
+  if (!impl_->stream.is_message_done()) {
+    if (const auto rest = co_await impl_->read_rest(message); !rest) co_return fail(rest);
+  }
   co_return std::string(std::string_view(static_cast<const char*>(message.data().data()), message.size()));
 }
 
 Task<Status> WebSocket::write(std::string_view message) {
+  impl_->writing = true;
   const auto error = co_await impl_->run(
       [&](Completion done) { impl_->stream.async_write(boost::asio::buffer(message), std::move(done)); });
+  impl_->writing = false;
   if (error) co_return impl_->ended(error);
   co_return Status();
 }

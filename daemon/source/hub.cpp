@@ -14,6 +14,9 @@ namespace {
 constexpr auto outage_grace = 3s;
 // A connection that lasted this long was a good one, and the next outage starts with short waits again.
 constexpr auto steady_connection = 5s;
+// A path that carries the greeting and nothing large, as with a wrong MTU, makes each connection time out before this.
+constexpr auto proven_connection = 60s;
+constexpr int stalls_worth_a_finding = 2;
 
 class HubSource final : public Source {
  public:
@@ -31,6 +34,10 @@ class HubSource final : public Source {
         tracker_.say(progress::Priority::info, "Lost the hub, and will connect again: " + error.message);
         if (now - *up_since >= steady_connection) backoff.reset();
         down_since = now;
+        const bool stalled = error.code == "net.timeout" && now - *up_since < proven_connection;
+        stalls_ = stalled ? stalls_ + 1 : 0;
+        stall_.reset();
+        if (stalls_ >= stalls_worth_a_finding) stall_ = outage_finding(error);
       } else if (!error.retryable || now - down_since >= outage_grace) {
         inbox_.set_findings({outage_finding(error)});
       }
@@ -61,6 +68,22 @@ class HubSource final : public Source {
     return finding;
   }
 
+  void show_connected() {
+    auto findings = notice_;
+    if (stall_) findings.insert(findings.begin(), *stall_);
+    inbox_.set_findings(std::move(findings));
+  }
+
+  void forget_stalls() {
+    stalls_ = 0;
+    if (std::exchange(stall_, std::nullopt)) show_connected();
+  }
+
+  Task<> prove_connection() {
+    co_await sleep_for(proven_connection);
+    forget_stalls();
+  }
+
   // Gives why it ended.
   Task<Error> connect_and_talk() {
     const auto credential = enroll::load_hub_credential(paths_);
@@ -82,11 +105,12 @@ class HubSource final : public Source {
 
     connected_since_ = std::chrono::steady_clock::now();
     tracker_.say(progress::Priority::info, "Connected to the hub at " + hub.server.origin());
-    if (!takes_plans_) inbox_.set_findings({});
+    if (!takes_plans_) show_connected();
     result_sent_ = false;
     replies_.clear();
     Error ended;
     TaskGroup requests;
+    requests.spawn(prove_connection());
     co_await race(talk(*socket, requests, ended), requests.run());
     co_return ended;
   }
@@ -126,7 +150,10 @@ class HubSource final : public Source {
       std::visit(Overloaded{
                      [&](model::Ack& ack) { acknowledged_ = ack.seq; },
                      [&](model::PlanOffer& offer) { take_offer(std::move(offer)); },
-                     [&](model::Notice& notice) { inbox_.set_findings(std::move(notice.findings)); },
+                     [&](model::Notice& notice) {
+                       notice_ = std::move(notice.findings);
+                       show_connected();
+                     },
                      [&](model::Request& request) { requests.spawn(answer(std::move(request))); },
                      [](auto&) {},
                  },
@@ -136,6 +163,7 @@ class HubSource final : public Source {
 
   void take_offer(model::PlanOffer offer) {
     if (!takes_plans_) return;
+    forget_stalls();
     inbox_.deliver({server_slot, std::move(offer.plan), std::move(offer.delivery), offer.max_failures});
   }
 
@@ -181,6 +209,9 @@ class HubSource final : public Source {
   bool takes_plans_;
   Inbox inbox_;
   std::optional<std::chrono::steady_clock::time_point> connected_since_;
+  int stalls_ = 0;  // connections in a row that timed out soon
+  std::optional<model::Finding> stall_;
+  std::vector<model::Finding> notice_;
   std::uint64_t acknowledged_ = 0;
   std::optional<model::PlanResult> result_;
   bool result_sent_ = false;
