@@ -183,6 +183,7 @@ Task<> Agent::diagnose_now(bool thorough) {
   const auto turn = co_await diagnosing_.lock();
   diagnosis_wanted_ = false;
   tracker_.spool().recover();
+  tracker_.catch_up();
   const auto seen = times_not_passing_;
   const bool passing = front().phase == Phase::passing;
   auto view = agent_view();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/clock_watch.hpp"
 #include "diagnose/rules/rules.hpp"
 #include "diagnose/survey.hpp"
 #include "model/stage.hpp"
@@ -54,6 +55,8 @@ struct Diagnoser::Memory {
   // Only what changes under a node that is well: its disks and its Node. The other facts stay as they were.
   Task<Diagnosis> glance(const AgentView& view);
 
+  Task<> compare_clocks(Look& look);
+
   Facts facts;
   std::vector<model::Finding> judged;    // at the last close look
   std::vector<model::Finding> findings;  // the same, without secrets
@@ -65,7 +68,16 @@ struct Diagnoser::Memory {
   std::string ready_plan;  // the plan with which the node was last ready, until another run starts
   bool was_ready = false;
   Clock::time_point next_close_look;
+  ClockWatch clock;
+  bool doubts_clock = false;  // it has jumped, and no server has agreed with it since
 };
+
+// Only the servers' time is of interest: the sources report on all else about them.
+Task<> Diagnoser::Memory::compare_clocks(Look& look) {
+  if (!doubts_clock || !facts.servers.empty()) co_return;
+  co_await collect_servers(look);
+  std::erase_if(facts.servers, [](const Connection& server) { return server.failed() || server.status != 200; });
+}
 
 Task<Diagnosis> Diagnoser::Memory::look_closely(const AgentView& view) {
   facts = {.agent = {.was_ready = was_ready},
@@ -80,14 +92,18 @@ Task<Diagnosis> Diagnoser::Memory::look_closely(const AgentView& view) {
   if (well) feed.skip(facts.now);
   node_name = facts.node.name;
   node_data_dir = facts.runtime.data_dir;
+  co_await compare_clocks(look);
   auto diagnosis = judge(facts);
+  if (!facts.servers.empty() || look.servers.empty()) {
+    doubts_clock = doubts_clock && has_code(diagnosis.findings, "host.clock-skew");
+  }
   judged = diagnosis.findings;
   redact_findings(diagnosis.findings, look.redactor);
   findings = diagnosis.findings;
   // Warnings do not hurry, and should still go soon after their remedy.
   const auto own = diagnosis.findings.size() - std::min(view.reported.size(), diagnosis.findings.size());
   const bool blocked = own > 0 && std::ranges::any_of(diagnosis.findings, &model::Finding::blocking);
-  const bool settling = facts.now - facts.runtime.config_changed < 1min;
+  const bool settling = std::chrono::abs(facts.now - facts.runtime.config_changed) < 1min;
   next_close_look = Clock::now() + (!well || blocked ? 0min : own > 0 || settling ? 1min : 10min);
   facts.logs = {};
   co_return diagnosis;
@@ -115,6 +131,10 @@ Task<Diagnosis> Diagnoser::diagnose(const AgentView& view) {
   if (looks_well(view)) {
     memory.was_ready = true;
     memory.ready_plan = state.plan;
+  }
+  if (memory.clock.jump() != 0ms) {
+    memory.doubts_clock = true;
+    memory.next_close_look = {};
   }
   if (looks_well(view) && !view.thorough && Clock::now() < memory.next_close_look &&
       !config_has_changed(memory.facts.runtime)) {

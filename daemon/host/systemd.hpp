@@ -1,5 +1,5 @@
-// systemd's manager, over sd-bus. Each call makes a connection of its own on the pool, so a restart of D-Bus or
-// systemd costs one failed call and never blocks the event loop.
+// systemd's manager, over sd-bus. Each call makes a connection of its own on the pool, and is repeated while systemd
+// cannot be reached, so a restart of D-Bus or systemd fails nothing and never blocks the event loop.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +22,7 @@ struct UnitState {
   std::uint32_t main_pid = 0;
   std::uint32_t restarts = 0;
   int exit_status = 0;
-  TimePoint started;       // when it last left "inactive"; zero if never in this boot
+  TimePoint started;       // when it last left "inactive", by the clock as it is set now; zero if never in this boot
   TimePoint active_since;  // when it last became active; likewise
 
   bool exists() const { return load_state != "not-found"; }

@@ -55,9 +55,9 @@ std::vector<std::string> certificate_names(Store& store, const net::Url& url) {
   return {names.begin(), names.end()};
 }
 
-Result<Identity> own_identity(Store& store, const net::Url& url) {
+Result<Identity> own_identity(Store& store, const net::Url& url, Duration jump) {
   const auto now = wall_time();
-  const auto since = now - std::chrono::days(2);  // for hosts whose clock is behind
+  const auto since = std::min(now, now - jump) - std::chrono::days(2);  // for hosts whose clock is behind
   if (store.setting("ca-certificate").empty()) {
     const auto made = net::make_authority("drover-hub CA " + random_hex(8), {since, now + std::chrono::days(7305)});
     if (!made) return fail(made);
@@ -70,7 +70,7 @@ Result<Identity> own_identity(Store& store, const net::Url& url) {
   const net::Authority authority{store.setting("ca-certificate"), Secret(store.setting("ca-key"))};
   const Secret key(store.setting("server-key"));
   const auto issued = net::issue_server_certificate(authority, key, certificate_names(store, url),
-                                                    {since, now + std::chrono::days(365)});
+                                                    {since, std::max(now, now - jump) + std::chrono::days(365)});
   if (!issued) return fail(issued);
   return Identity{.url = url, .chain = *issued, .key = key, .ca = authority.certificate};
 }
@@ -108,9 +108,9 @@ std::string Identity::ca_checksum() const {
   return ca.empty() ? "" : sha256_hex(ca);
 }
 
-Result<Identity> establish_identity(Store& store, const net::Url& url, const GivenCertificate& given) {
+Result<Identity> establish_identity(Store& store, const net::Url& url, const GivenCertificate& given, Duration jump) {
   const bool own = given.chain.empty() && given.key.empty() && given.ca.empty();
-  auto identity = own ? own_identity(store, url) : given_identity(url, given);
+  auto identity = own ? own_identity(store, url, jump) : given_identity(url, given);
   if (!identity) return identity;
   const auto chain = net::read_certificates(identity->chain);
   if (!chain) return bad_input(fmt::format("{}: {}", given.chain.string(), chain.error().message));

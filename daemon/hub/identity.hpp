@@ -32,7 +32,9 @@ struct Identity {
 
 // Reads the given files, or issues a new certificate from the hub's own CA. That CA and the server's key are made
 // once and kept in the store, so calling this again renews the certificate and changes no checksum and no pin.
-Result<Identity> establish_identity(Store& store, const net::Url& url, const GivenCertificate& given);
+// `jump` is how far the clock has just been set: nobody knows which time is right, so the certificate covers both.
+Result<Identity> establish_identity(Store& store, const net::Url& url, const GivenCertificate& given,
+                                    Duration jump = {});
 
 // `asked` is --url. Without it, the URL names the address listened on, or else own_address().
 Result<net::Url> choose_url(const std::string& asked, const std::string& listen, std::uint16_t port);

@@ -12,6 +12,7 @@ sources = files(
   'event_log.cpp',
   'fleet.cpp',
   'history.cpp',
+  'history_clock.cpp',
   'identity.cpp',
   'installer.cpp',
   'live_nodes.cpp',

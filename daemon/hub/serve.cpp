@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <systemd/sd-daemon.h>
 
+#include "base/clock_watch.hpp"
 #include "base/version.hpp"
 #include "hub/admin.hpp"
 #include "hub/conductor.hpp"
@@ -38,8 +39,9 @@ void seed(Hub& hub, const std::shared_ptr<Definition>& definition) {
   }
 }
 
-Status present_identity(Hub& hub, net::HttpServer& server, const net::Url& url, const ServeOptions& options) {
-  auto identity = establish_identity(hub.store, url, {options.tls_cert, options.tls_key, options.tls_ca});
+Status present_identity(Hub& hub, net::HttpServer& server, const net::Url& url, const ServeOptions& options,
+                        Duration jump = {}) {
+  auto identity = establish_identity(hub.store, url, {options.tls_cert, options.tls_key, options.tls_ca}, jump);
   if (!identity) return fail(identity);
   if (auto set = server.set_certificate(identity->chain, identity->key); !set) return set;
   hub.identity = std::move(*identity);
@@ -47,9 +49,16 @@ Status present_identity(Hub& hub, net::HttpServer& server, const net::Url& url, 
 }
 
 Task<> renew_certificate(Hub& hub, net::HttpServer& server, const ServeOptions& options) {
+  constexpr Duration look_interval = 2s;
+  ClockWatch clock;
   while (true) {
-    co_await sleep_for(12h);
-    const auto renewed = present_identity(hub, server, hub.identity.url, options);
+    Duration jump{};
+    for (Duration waited{}; waited < 12h && jump == 0ms; waited += look_interval) {
+      co_await sleep_for(look_interval);
+      jump = clock.jump();
+    }
+    if (jump != 0ms) log_warning("This host's clock was set " + describe_jump(jump));
+    const auto renewed = present_identity(hub, server, hub.identity.url, options, jump);
     if (!renewed) log_error(renewed.error(), "The certificate was not renewed, and the old one stays in use");
   }
 }

@@ -1,24 +1,24 @@
 #include "progress/journal_sink.hpp"
 
 #include <sys/stat.h>
+#include <syslog.h>
 #include <unistd.h>
 
 #include <spdlog/details/null_mutex.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/base_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
-#define SD_JOURNAL_SUPPRESS_LOCATION
-#include <systemd/sd-journal.h>
 
 #include "base/text.hpp"
 #include "host/process.hpp"
 #include "model/stage.hpp"
+#include "progress/journal_queue.hpp"
 
 namespace drover::progress {
 namespace {
 
 using Level = spdlog::level::level_enum;
-using JournalFields = std::vector<std::string>;
+using JournalFields = JournalQueue::Fields;
 
 // Byte counts come several times a second. A person reading the journal needs only to see that they move.
 constexpr auto byte_count_interval = 10s;
@@ -26,7 +26,7 @@ constexpr auto byte_count_interval = 10s;
 // spdlog's own systemd sink cannot add fields to an entry.
 class NativeSink : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
  public:
-  explicit NativeSink(const JournalFields& fields) : fields_(fields) {}
+  NativeSink(const JournalFields& fields, JournalQueue& queue) : fields_(fields), queue_(queue) {}
 
  private:
   void sink_it_(const spdlog::details::log_msg& message) override {
@@ -35,14 +35,12 @@ class NativeSink : public spdlog::sinks::base_sink<spdlog::details::null_mutex> 
     fields.push_back(fmt::format("MESSAGE={}", message.payload));
     fields.push_back(fmt::format("PRIORITY={}", syslog_priorities.at(message.level)));
     fields.emplace_back("SYSLOG_IDENTIFIER=drover");
-    std::vector<iovec> pieces;
-    pieces.reserve(fields.size());
-    for (auto& field : fields) pieces.push_back({field.data(), field.size()});
-    sd_journal_sendv(pieces.data(), static_cast<int>(pieces.size()));
+    queue_.send(std::move(fields));
   }
   void flush_() override {}
 
   const JournalFields& fields_;
+  JournalQueue& queue_;
 };
 
 Level level_named(std::string_view name) {
@@ -90,6 +88,7 @@ JournalFields fields_of(const model::Event& event, std::string_view stage) {
 
 struct JournalSink::Log {
   JournalFields fields;  // of the entry that is being written
+  JournalQueue queue;
   spdlog::logger logger{"drover"};
   std::chrono::steady_clock::time_point last_step;
 };
@@ -103,7 +102,7 @@ JournalSink::Target JournalSink::usual_target() {
 
 JournalSink::JournalSink(Target target, std::string_view level) : log_(std::make_unique<Log>()) {
   if (target == Target::journal) {
-    log_->logger.sinks().push_back(std::make_shared<NativeSink>(log_->fields));
+    log_->logger.sinks().push_back(std::make_shared<NativeSink>(log_->fields, log_->queue));
   } else {
     log_->logger.sinks().push_back(std::make_shared<spdlog::sinks::stderr_sink_st>());
     log_->logger.set_pattern("%H:%M:%S.%e %v");
@@ -111,7 +110,13 @@ JournalSink::JournalSink(Target target, std::string_view level) : log_(std::make
   log_->logger.set_level(level_named(level));
 }
 
-JournalSink::~JournalSink() = default;
+JournalSink::~JournalSink() {
+  catch_up();
+}
+
+void JournalSink::catch_up() {
+  log_->queue.catch_up();
+}
 
 void JournalSink::write(const model::Event& event, std::string_view stage) {
   auto level = level_of(event);

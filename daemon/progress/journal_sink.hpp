@@ -24,6 +24,8 @@ class JournalSink {
   // `stage` is the node's stage once the event has happened.
   void write(const model::Event& event, std::string_view stage);
   void say(Priority priority, std::string_view message, std::string_view stage = {});
+  // Sends what had to wait while journald was away.
+  void catch_up();
 
  private:
   struct Log;

@@ -1,4 +1,5 @@
 sources = files(
+  'journal_queue.cpp',
   'journal_sink.cpp',
   'lane.cpp',
   'spool.cpp',

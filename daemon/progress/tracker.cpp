@@ -14,6 +14,19 @@ const model::Finding* find_by_id(const std::vector<model::Finding>& findings, co
   return found == findings.end() ? nullptr : &*found;
 }
 
+// Stages, steps and probes keep their age, by which they are judged overdue. None can have begun in the future.
+void move_times(model::NodeState& state, Duration jump) {
+  const auto move = [jump, now = wall_time()](TimePoint& time) {
+    if (time != TimePoint()) time = std::min(time + jump, now);
+  };
+  move(state.since);
+  for (auto& probe : state.probes) move(probe.since);
+  for (auto& step : state.steps) {
+    move(step.started);
+    move(step.changed);
+  }
+}
+
 }  // namespace
 
 Tracker::Tracker(Path state_dir, std::string node, JournalSink& journal)
@@ -24,10 +37,26 @@ Tracker::Tracker(Path state_dir, std::string node, JournalSink& journal)
       state_(restore_state(state_dir_, spool_)),
       plan_(state_.plan) {
   state_.node = node_;
+  move_times(state_, 0ms);
   spool_.skip_unstored_numbers();
 }
 
+void Tracker::follow_clock() {
+  const auto jump = clock_.jump();
+  if (jump == 0ms) return;
+  say(Priority::warning, "This host's clock was set " + describe_jump(jump));
+  move_times(state_, jump);
+  // Without it a start goes by the events' own times.
+  std::ignore = save_checkpoint(state_dir_, spool_, state_);
+}
+
+void Tracker::catch_up() {
+  follow_clock();
+  journal_.catch_up();
+}
+
 void Tracker::emit(model::EventBody body) {
+  follow_clock();
   model::Event event{.time = wall_time(), .node = node_, .plan = plan_, .body = std::move(body)};
   spool_.append(event);
   state_.apply(event);

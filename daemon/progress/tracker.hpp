@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/clock_watch.hpp"
 #include "base/task.hpp"
 #include "model/node_state.hpp"
 #include "progress/journal_sink.hpp"
@@ -27,12 +28,17 @@ class Tracker {
   void log_blocking_findings();
   void say(Priority priority, std::string_view message);
 
+  // To be called now and then: follows a clock that was set, and logs what had to wait for journald.
+  void catch_up();
+
   const model::NodeState& state() const { return state_; }
   Spool& spool() { return spool_; }
   // Notified after each event.
   Signal& changed() { return changed_; }
 
  private:
+  void follow_clock();
+
   Path state_dir_;
   std::string node_;
   JournalSink& journal_;
@@ -40,6 +46,7 @@ class Tracker {
   model::NodeState state_;
   std::string plan_;
   std::size_t since_checkpoint_ = 0;
+  ClockWatch clock_;
   Signal changed_;
 };
 

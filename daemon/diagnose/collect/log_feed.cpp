@@ -142,6 +142,8 @@ void LogFeed::read_journal_from(const Look& look, const std::string& name, host:
 }
 
 void LogFeed::read(Look& look) {
+  // The clock was set back, and whatever is logged now would pass for older than the last good look.
+  if (well_at_ > look.facts.now) skip(look.facts.now);
   // Logs that are gone are left behind in `before`.
   auto before = std::exchange(places_, {});
   const auto scan = [&](const std::string& name, const auto& read_new) {

@@ -105,7 +105,7 @@ void check_applied(const Facts& facts, const std::vector<Argument>& arguments, F
   const auto& running = runtime.kubelet.arguments;
   if (running.empty() || !runtime_is_up(facts)) return;
   // A plan writes the config a moment before it restarts the runtime.
-  if (facts.agent.state && facts.now - runtime.config_changed < 1min) return;
+  if (facts.agent.state && std::chrono::abs(facts.now - runtime.config_changed) < 1min) return;
   std::vector<model::Evidence> evidence;
   for (const auto& argument : arguments) {
     // The runtime copies the files that these two name, and passes its own folder.

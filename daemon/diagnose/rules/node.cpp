@@ -118,7 +118,8 @@ void check_labels_applied(const Facts& facts, Findings& found) {
           .severity = blocking_if(node.machine.empty());
     }
   }
-  if (evidence.empty() || (facts.agent.state && facts.now - facts.runtime.config_changed < 30s)) return;
+  if (evidence.empty() || (facts.agent.state && std::chrono::abs(facts.now - facts.runtime.config_changed) < 30s))
+    return;
   add(found, "node.labels-not-applied",
       fmt::format("Node {} lacks labels of its config, which take effect only when a Node is first registered.",
                   node.name),
