@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "hub/event_log.hpp"
+#include "hub/history.hpp"
 #include "hub/live_nodes.hpp"
 #include "hub/log.hpp"
 
@@ -107,6 +108,10 @@ Answer list_events(Hub& hub, const net::LocalCall& call) {
     if (!node) co_return fail(node);
     cursor.node_id = (*node)->id;
   }
+  // A follower goes on where it was. A hub that was restored from a backup has not come that far.
+  const auto size = co_await measure_history(hub.store);
+  if (!size) co_return fail(size);
+  cursor.position = std::min(json::integer_at(call.params, "after"), size->events_ever);
   while (true) {
     const auto committed = hub.store.committed();
     auto events = co_await cursor.next(hub.store);
@@ -116,7 +121,7 @@ Answer list_events(Hub& hub, const net::LocalCall& call) {
       while (hub.store.committed() == committed) co_await hub.store.batch_ended().wait();
       continue;
     }
-    json::Object page;
+    json::Object page{{"position", cursor.position}};
     page["events"] = std::move(*events);
     if (const auto sent = co_await call.send(std::move(page)); !sent) co_return fail(sent);
   }

@@ -13,8 +13,19 @@
 namespace drover::cli {
 namespace {
 
+bool nobody_listens(const Error& error) {
+  return error.os_error == ENOENT || error.os_error == ECONNREFUSED;
+}
+
+Task<Status> follow_once(Path socket, std::string method, json::Object params, HubClient::Show each) {
+  co_return co_await net::follow_local(socket, method, params, [&](const auto& result) {
+    each(result);
+    return true;
+  });
+}
+
 Error explained(Error error, const std::string& data_dir) {
-  if (error.os_error == ENOENT || error.os_error == ECONNREFUSED) {
+  if (nobody_listens(error)) {
     return {.message = fmt::format("no hub is serving from {}", data_dir),
             .remedy = "Start one with drover-hub serve, or name its folder with --data-dir."};
   }
@@ -41,16 +52,21 @@ Result<json::Object> HubClient::call(const std::string& method, const json::Obje
 }
 
 Status HubClient::follow(const std::string& method, const json::Object& params, const Show& each) const {
-  return run_to_end(following(method, params, each));
+  const auto ended = run_to_end(follow_once(hub::socket_path(data_dir), method, params, each));
+  if (!ended) return fail(explained(ended.error(), data_dir));
+  return {};
 }
 
-Task<Status> HubClient::following(std::string method, json::Object params, Show each) const {
-  const auto ended = co_await net::follow_local(hub::socket_path(data_dir), method, params, [&](const auto& result) {
-    each(result);
-    return true;
-  });
-  if (!ended) co_return fail(explained(ended.error(), data_dir));
-  co_return Status();
+Task<Status> HubClient::keep_following(std::string method, const json::Object& params, Show each,
+                                       std::function<void(const Error&)> away) const {
+  for (bool first = true;; first = false) {
+    const auto ended = co_await follow_once(hub::socket_path(data_dir), method, params, each);
+    if (ended) co_return ended;
+    const bool absent = nobody_listens(ended.error());
+    if (absent ? first : !ended.error().retryable) co_return fail(explained(ended.error(), data_dir));
+    if (!absent) away(Error{.message = "the hub has stopped"});
+    co_await sleep_for(250ms);
+  }
 }
 
 Result<Exit> HubClient::show(const Result<json::Object>& answer, const Show& in_words) const {
@@ -62,6 +78,10 @@ Result<Exit> HubClient::show(const Result<json::Object>& answer, const Show& in_
     in_words(*answer);
   }
   return Exit::fine;
+}
+
+void note_waiting(const Error& reason) {
+  note("Waiting: " + text::one_line(reason.message));
 }
 
 void note_warnings(const json::Object& answer) {

@@ -24,11 +24,16 @@ struct HubClient {
   Result<json::Object> call(const std::string& method, const json::Object& params = {}) const;
   // For a method that sends many results.
   Status follow(const std::string& method, const json::Object& params, const Show& each) const;
-  // The same, on an event loop that has more to do.
-  Task<Status> following(std::string method, json::Object params, Show each) const;
+  // For one that sends them without end. A hub that goes away is waited for, and `away` is told of it. `params` are
+  // read anew for each connection.
+  Task<Status> keep_following(std::string method, const json::Object& params, Show each,
+                              std::function<void(const Error&)> away) const;
   // Prints the answer as JSON, or through `in_words`.
   Result<Exit> show(const Result<json::Object>& answer, const Show& in_words) const;
 };
+
+// That a command waits for this to pass, on stderr.
+void note_waiting(const Error& reason);
 
 // Each warning of an answer, on stderr.
 void note_warnings(const json::Object& answer);

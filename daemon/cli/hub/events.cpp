@@ -29,12 +29,14 @@ void declare_hub_events(Command& root) {
   command.flag("--follow", given->follow, "Keep printing new ones");
   given->hub.declare(command);
   command.action([given] {
+    json::Object params{{"name", given->name}, {"follow", given->follow}};
     const auto print_page = [&](const json::Object& page) {
       for (const auto& event : json::array_at(page, "events")) print_stored_event(event.as_object(), given->hub.json);
+      params["after"] = json::integer_at(page, "position");
     };
-    return given->hub.follow("events", {{"name", given->name}, {"follow", given->follow}}, print_page).map([] {
-      return Exit::fine;
-    });
+    const auto ended = given->follow ? run_to_end(given->hub.keep_following("events", params, print_page, note_waiting))
+                                     : given->hub.follow("events", params, print_page);
+    return ended.map([] { return Exit::fine; });
   });
 }
 

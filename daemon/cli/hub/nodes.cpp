@@ -33,6 +33,18 @@ struct KnownNodes {
   std::map<std::string, json::Object> by_id;
   bool paused = false;
   bool heard = false;
+  std::string absence;  // why nothing is heard now
+
+  // Adds to a page of all nodes those that it no longer has.
+  json::Object with_removals(json::Object page) const {
+    auto gone = by_id;
+    for (const auto* node : hub::summaries_in(json::array_at(page, "nodes"))) gone.erase(json::string_at(*node, "id"));
+    for (auto& [id, node] : gone) {
+      node["removed"] = true;
+      page["nodes"].as_array().emplace_back(node);
+    }
+    return page;
+  }
 
   // Gives what was known of it before.
   json::Object update(const json::Object& node) {
@@ -60,8 +72,9 @@ Task<> keep_drawing(const KnownNodes& known) {
     co_await sleep_for(known.order.size() > 500 ? 1s : 200ms);
     winsize size{};
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row == 0) size = {.ws_row = 24, .ws_col = 80};
-    const auto screen = fleet_screen(known.all(), known.paused, std::max<std::size_t>(size.ws_col, 20),
-                                     std::max<std::size_t>(size.ws_row, 9) - 1);
+    const auto banner = known.absence.empty() ? "" : "Out of date: " + known.absence + "\n";
+    const auto screen = banner + fleet_screen(known.all(), known.paused, std::max<std::size_t>(size.ws_col, 20),
+                                              std::max<std::size_t>(size.ws_row, 9) - (banner.empty() ? 1 : 2));
     if (!known.heard || std::exchange(drawn, screen) == screen) continue;
     // Wrapping is off meanwhile, since some characters are two columns wide.
     print("\x1b[?7l\x1b[H" + text::replace_all(screen, "\n", "\x1b[K\n") + "\x1b[J\x1b[?7h");
@@ -101,24 +114,28 @@ Task<Result<json::Object>> read_from_rancher(const NodesArguments& given) {
   co_return co_await hub::read_rancher_fleet(*config, given.space);
 }
 
-Task<Status> follow_rancher(const NodesArguments& given, const KnownNodes& known, const HubClient::Show& take) {
+Task<Status> follow_rancher(const NodesArguments& given, const KnownNodes& known, const HubClient::Show& take,
+                            const std::function<void(const Error&)>& away) {
   while (true) {
-    auto page = co_await read_from_rancher(given);
-    if (!page) co_return fail(page);
+    const auto page = co_await read_from_rancher(given);
+    if (!page && !known.heard) co_return fail(page);
     if (!known.heard) note_warnings(*page);
-    auto gone = known.by_id;
-    for (const auto* node : hub::summaries_in(json::array_at(*page, "nodes"))) gone.erase(json::string_at(*node, "id"));
-    for (auto& [id, node] : gone) {
-      node["removed"] = true;
-      (*page)["nodes"].as_array().emplace_back(node);
-    }
-    take(*page);
+    if (page) take(*page);
+    if (!page) away(page.error());
     co_await sleep_for(rancher_poll);
   }
 }
 
 Task<> follow_nodes(const NodesArguments& given, KnownNodes& known, bool redraws, Status& ended) {
-  const HubClient::Show take = [&](const json::Object& page) {
+  const std::function away = [&](const Error& reason) {
+    const auto words = text::one_line(reason.message);
+    if (std::exchange(known.absence, words) != words && !redraws) note_waiting(reason);
+  };
+  const HubClient::Show take = [&](const json::Object& told) {
+    // A hub's first page on a connection has all nodes, and the later ones have those that changed.
+    const bool has_all = !given.kubeconfig.empty() || !known.absence.empty();
+    const auto page = has_all ? known.with_removals(told) : told;
+    known.absence.clear();
     known.heard = true;
     known.paused = json::bool_at(page, "paused", known.paused);
     for (const auto* node : hub::summaries_in(json::array_at(page, "nodes"))) {
@@ -127,9 +144,9 @@ Task<> follow_nodes(const NodesArguments& given, KnownNodes& known, bool redraws
       if (!given.hub.json && !redraws) print_changes(before, *node);
     }
   };
-  json::Object params{{"watch", true}};
-  auto following = given.kubeconfig.empty() ? given.hub.following("nodes", std::move(params), take)
-                                            : follow_rancher(given, known, take);
+  const json::Object params{{"watch", true}};
+  auto following = given.kubeconfig.empty() ? given.hub.keep_following("nodes", params, take, away)
+                                            : follow_rancher(given, known, take, away);
   ended = co_await std::move(following);
 }
 
