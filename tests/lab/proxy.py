@@ -8,7 +8,13 @@ from .site import Site
 class Proxy:
     """`url` holds the credentials, `bare_url` does not. With password=None it asks for none."""
 
-    def __init__(self, site: Site, user: str = "proxyuser", password: str | None = "proxy-secret"):
+    def __init__(
+        self,
+        site: Site,
+        user: str = "proxyuser",
+        password: str | None = "proxy-secret",
+        idle_timeout: int = 600,
+    ):
         self.user, self.password = user, password
         self.port = site.free_port()
         place = f"{site.name_for('proxy')}:{self.port}"
@@ -16,7 +22,7 @@ class Proxy:
         self.url = f"http://{user}:{password}@{place}" if password else self.bare_url
         config = site.new_path("tinyproxy.conf")
         config.write_text(
-            f"Listen {site.address}\nPort {self.port}\nTimeout 600\nLogLevel Connect\n"
+            f"Listen {site.address}\nPort {self.port}\nTimeout {idle_timeout}\nLogLevel Info\n"
             + (f"BasicAuth {user} {password}\n" if password else "")
         )
         self.process = site.spawn(["tinyproxy", "-d", "-c", config])
