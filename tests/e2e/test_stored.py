@@ -31,10 +31,8 @@ def restore_hub(lab, hub_binary, sample: Path, port: int) -> RunningHub:
     return hub
 
 
-@pytest.mark.parametrize("sample", sorted(STORED.iterdir()), ids=lambda path: path.name)
-def test_a_stored_node_and_its_hub_go_on_where_they_were(
-    lab, host, drover_binary, hub_binary, sample
-):
+def restore_node(host, drover_binary, sample: Path) -> list[dict]:
+    """Checks that its status is as it was, and gives its events."""
     tree = sample / "node"
     for file in filter(Path.is_file, tree.rglob("*")):
         host.write(f"/{file.relative_to(tree)}", file.read_bytes(), 0o600)
@@ -44,8 +42,18 @@ def test_a_stored_node_and_its_hub_go_on_where_they_were(
     assert {key: status[key] for key in was} == was
     spooled = events_of(host)
     assert [e["seq"] for e in spooled] == list(range(1, len(spooled) + 1))
+    return spooled
 
-    credential = json.loads((tree / "var/lib/drover/hub.json").read_text())
+
+@pytest.mark.parametrize(
+    "sample", sorted(dump.parent for dump in STORED.glob("*/hub.sql")), ids=lambda path: path.name
+)
+def test_a_stored_node_and_its_hub_go_on_where_they_were(
+    lab, host, drover_binary, hub_binary, sample
+):
+    spooled = restore_node(host, drover_binary, sample)
+    was = json.loads((sample / "status.json").read_text())
+    credential = json.loads((sample / "node/var/lib/drover/hub.json").read_text())
     hub = restore_hub(lab, hub_binary, sample, urlsplit(credential["server"]).port)
     assert hub.ca in credential.values()
     assert [e["time"] for e in hub.events()] == [e["time"] for e in spooled]
