@@ -26,6 +26,8 @@ Lane::Lane(Path folder, std::string suffix) : folder_(std::move(folder)), suffix
     segments_.push_back({static_cast<std::uint64_t>(*first), size});
     bytes_ += size;
   }
+  // A writer that was killed has left its last events in the kernel's cache only.
+  unsynced_ = !segments_.empty();
 }
 
 Path Lane::path_of(const Segment& segment) const {
@@ -35,7 +37,7 @@ Path Lane::path_of(const Segment& segment) const {
 Status Lane::open_for(std::uint64_t seq) {
   const bool has_room = !segments_.empty() && segments_.back().bytes < segment_bytes;
   if (newest_ && has_room) return {};
-  if (newest_ && std::exchange(unsynced_, false)) ::fdatasync(newest_.get());
+  if (!has_room) sync_now();
   auto file = open_file(path_of(has_room ? segments_.back() : Segment{seq}), O_RDWR | O_CREAT | O_APPEND);
   if (!file) return fail(file);
   if (!has_room) {
@@ -69,7 +71,13 @@ Status Lane::append(std::uint64_t seq, std::string_view line) {
 }
 
 Fd Lane::take_unsynced() {
-  return std::exchange(unsynced_, false) && newest_ ? Fd(::fcntl(newest_.get(), F_DUPFD_CLOEXEC, 0)) : Fd();
+  if (!std::exchange(unsynced_, false) || segments_.empty()) return {};
+  if (newest_) return Fd(::fcntl(newest_.get(), F_DUPFD_CLOEXEC, 0));
+  return open_file(path_of(segments_.back()), O_RDONLY).value_or(Fd());
+}
+
+void Lane::sync_now() {
+  if (const auto file = take_unsynced()) ::fdatasync(file.get());
 }
 
 void Lane::drop_oldest() {

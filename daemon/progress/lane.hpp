@@ -18,8 +18,9 @@ class Lane {
 
   // Either the whole line is added, or nothing.
   Status append(std::uint64_t seq, std::string_view line);
-  // A copy of the descriptor to sync, if something was appended since the last call.
+  // A descriptor to sync, if something may have been appended since the last call, by this process or an earlier one.
   Fd take_unsynced();
+  void sync_now();
   void drop_oldest();
 
   struct Batch {

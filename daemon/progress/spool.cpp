@@ -47,6 +47,8 @@ Status Spool::prepare_folder() {
   while (events_.files() > 0) events_.drop_oldest();
   while (expendable_.files() > 0) expendable_.drop_oldest();
   auto prepared = make_directories(folder_, 0700).and_then([&] {
+    // Before the header, or a kill between the two would make the next start leap over numbers that no event had.
+    if (!fault_) marked_complete_ = update_file(folder_ / complete_marker, "").has_value();
     return write_file(folder_ / spool_header, json::dump({{"version", spool_version}, {"epoch", epoch_}}));
   });
   epoch_stored_ = prepared.has_value();
@@ -58,12 +60,16 @@ Status Spool::store(const model::Event& event, std::string_view line) {
       prepare_folder().and_then([&] { return (event.expendable() ? expendable_ : events_).append(event.seq, line); });
   if (!stored) {
     fault_ = stored.error();
-    std::ignore = remove_path(folder_ / complete_marker);
+    if (::unlink((folder_ / complete_marker).c_str()) == 0) std::ignore = sync_directory(folder_);
     marked_complete_ = false;
     return stored;
   }
   stored_seq_ = event.seq;
   if (stored_seq_ == last_seq_ && !marked_complete_) {
+    if (!path_exists(folder_ / complete_marker)) {
+      events_.sync_now();
+      expendable_.sync_now();
+    }
     marked_complete_ = update_file(folder_ / complete_marker, "").has_value();
   }
   while (events_.bytes() + expendable_.bytes() > capacity_) {
