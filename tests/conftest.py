@@ -9,10 +9,13 @@ import pytest
 
 from lab import Host, Lab, Site, cache, why_unavailable
 from lab.packages import Packager
+from lab.power import VolatileDisk
 from lab.rancher_standin import Management, Rancher
 from rancher_node import Node
 
 ROOT = Path(__file__).resolve().parents[1]
+
+pytest.register_assert_rewrite("kill_table", "restless_fleet", "surviving")
 
 
 def pytest_addoption(parser):
@@ -85,6 +88,12 @@ module_lab = pytest.fixture(_lab, name="module_lab", scope="module")
 @pytest.fixture
 def host(lab) -> Host:
     return lab.add_host()
+
+
+@pytest.fixture
+def volatile_disk(site) -> VolatileDisk:
+    require(why_unavailable())
+    return VolatileDisk(site)
 
 
 @pytest.fixture(scope="session")

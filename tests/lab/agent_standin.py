@@ -122,10 +122,14 @@ class AgentStandIn:
 
     def take_plan(self) -> dict:
         """Waits for an offer, and gives its RKE2 config."""
-        self.offer = self.expect("plan")
+        config = self.read_offer(self.expect("plan"))
+        self.report(outcome="running")
+        return config
+
+    def read_offer(self, offer: dict) -> dict:
+        self.offer = offer
         self.plan = json.loads(self.offer["plan"])
         self.state["plan"] = hashlib.sha256(self.offer["plan"].encode()).hexdigest()
-        self.report(outcome="running")
         config = next(f for f in self.plan["files"] if f["path"].endswith("50-drover.yaml"))
         return yaml.safe_load(base64.b64decode(config["content"]))
 
