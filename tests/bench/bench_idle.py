@@ -1,12 +1,13 @@
 """The portable agent on a ready lab node with six probes, under the Rancher stand-in."""
 
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from measuring import row, usage_of
 
-from lab import Host, Kubectl, Lab, Registry, installer_image, release, wait_for
+from lab import Host, Kubectl, Lab, Registry, Site, installer_image, release, wait_for
 from lab import stock_agent_standin as stock
 from lab.rancher_standin import Machine, Management, Rancher, link_node, node_plan
 from lab.releases import ARCH
@@ -37,8 +38,8 @@ def idle_rows(host: Host, binary: Path) -> list[dict]:
 
 
 def idle_after(install: Callable[[Rancher, Host, Path], Machine], binary: Path) -> list[dict]:
-    with Lab() as lab:
-        host, rancher, registry = lab.add_host(), Rancher(lab, Management(lab)), Registry(lab)
+    with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site, Lab() as lab:
+        host, rancher, registry = lab.add_host(), Rancher(lab, Management(site)), Registry(lab)
         registry.push(installer_image(lab, release()))
         machine = install(rancher, host, binary)
         mirrors = {"mirrors": {"docker.io": {"endpoint": [registry.url]}}}

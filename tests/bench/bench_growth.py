@@ -1,0 +1,197 @@
+"""An agent grows old: 10,000 plans from the Rancher stand-in, and as many reconnects to a hub.
+
+Waits between reconnects would add up to a day, so this agent's steady clock runs fast.
+"""
+
+import contextlib
+import math
+import os
+import select
+import socket
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+from measuring import Usage, row, usage_of
+
+from lab import MockServer, Response, Site, wait_for
+from lab.rancher_standin import Management, Rancher, plan_file
+from lab.running_hub import RunningHub
+from rancher_node import Node, probe, sh
+
+ROUNDS = int(os.environ.get("DROVER_BENCH_ROUNDS", "10000"))
+STARTS = 21
+SPEED = 200
+FAST_CLOCK = f"""
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
+#include <time.h>
+#include <unistd.h>
+static void scale(struct timespec* time, long times, long over) {{
+  const long nanoseconds = (time->tv_sec * 1000000000L + time->tv_nsec) / over * times + 1;
+  *time = (struct timespec){{nanoseconds / 1000000000L, nanoseconds % 1000000000L}};
+}}
+int clock_gettime(clockid_t clock, struct timespec* time) {{
+  const int status = syscall(SYS_clock_gettime, clock, time);
+  if (clock == CLOCK_MONOTONIC) scale(time, {SPEED}, 1);
+  return status;
+}}
+int timerfd_settime(int timer, int flags, const struct itimerspec* wanted, void* old) {{
+  struct itimerspec sooner = *wanted;
+  scale(&sooner.it_value, 1, {SPEED});
+  return syscall(SYS_timerfd_settime, timer, flags, &sooner, old);
+}}
+"""
+
+
+class BreakingLink:
+    """Passes one connection at a time on to a port and, while `breaks`, ends each early."""
+
+    # To the agent this is long enough for a good connection, after which it retries soon.
+    LIFETIME = 6 / SPEED
+
+    def __init__(self, site: Site, port: int):
+        self.breaks = False
+        self._site, self._target, self._listener = site, port, site.listen()
+        self.url = f"https://{site.address}:{self._listener.getsockname()[1]}"
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def _serve(self) -> None:
+        while self._listener.fileno() >= 0:
+            with (
+                contextlib.suppress(OSError),
+                self._listener.accept()[0] as client,
+                self._site.connect(self._site.address, self._target) as server,
+            ):
+                self._relay(client, server)
+
+    def _relay(self, *ends: socket.socket) -> None:
+        for end in ends:
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        until, answers = math.inf, 0
+        while not self.breaks or time.monotonic() < until:
+            for source in select.select(ends, [], [], 0.005)[0]:
+                if not (data := source.recv(1 << 16)):
+                    return
+                ends[source is ends[0]].sendall(data)
+                answers += source is ends[1]
+                # The TLS handshake, the upgrade and the welcome.
+                if answers >= 3:
+                    until = min(until, time.monotonic() + self.LIFETIME)
+
+
+class AgingNode:
+    def __init__(self, site: Site, build: Path):
+        self.rancher, self.hub = (
+            Rancher(site, Management(site)),
+            RunningHub(site, build / "drover-hub"),
+        )
+        self.link = BreakingLink(site, self.hub.port)
+        self.probed = MockServer(site, {"*": Response(200)}, certificate=site.certificate())
+        self.node, self.plans = Node(site, None, build / "drover"), 0
+        self.node.config_file.unlink()
+        invitation = self.hub("join-command", "--report-only")
+        self.node.drover(
+            *("join", "--no-start", *self.rancher.join_flags("worker")),
+            *(f"--report-to={self.link.url}", f"--report-token={invitation['token']}"),
+            f"--report-ca-checksum={invitation['ca_checksum']}",
+        )
+        self.node.machine = self.rancher.machine()
+
+    def reconnects(self) -> int:
+        return self.node.process.output().count("Connected to the hub")
+
+    def apply_next_plan(self) -> None:
+        self.plans += 1
+        checked = probe(self.probed.url)
+        checked["httpGet"]["insecure"] = True
+        plan = {
+            "files": [plan_file(str(self.node.dir / "written"), str(self.plans))],
+            "instructions": [sh(f"step-{self.plans}", f"echo {self.plans}", saveOutput=True)],
+            "probes": {f"probe-{self.plans}": checked},
+        }
+        for log in (self.rancher.writes, self.rancher.requests, self.probed.requests):
+            log.clear()
+        checksum = self.node.machine.deliver(plan).encode()
+        deadline = time.monotonic() + 60
+        while not any(w.data.get("applied-checksum") == checksum for w in self.rancher.writes):
+            assert time.monotonic() < deadline, self.node.process.output()[-2000:]
+            time.sleep(0.002)
+        if self.plans % 10 == 0:
+            self.rancher.drop_connections()
+
+    def age_until(self, rounds: int) -> tuple[Usage, Usage]:
+        """Gives the agent's and the hub's use, once both are at rest again."""
+        self.link.breaks = True
+        while self.plans < rounds:
+            self.apply_next_plan()
+        wait_for(lambda: self.reconnects() >= rounds, rounds, f"{rounds} reconnects")
+        self.link.breaks = False
+        time.sleep(3)
+        folders = [Path(f"/proc/{each.process.pid}") for each in (self.node, self.hub)]
+        # The least of several looks, as a probe or a round of diagnosis may be under way.
+        return tuple(
+            min((usage_of(folder) for _ in range(50)), key=lambda use: use.descriptors)
+            for folder in folders
+        )
+
+    def stored_mib(self) -> float:
+        files = [*self.node.dir.glob("state/**/*"), *self.node.var.glob("**/*")]
+        return sum(file.stat().st_size for file in files if file.is_file()) / 2**20
+
+    def start_time(self) -> float:
+        """From the start of the process to its READY=1, in ms."""
+        address = self.node.site.new_path("notify")
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+            manager.bind(str(address))
+            manager.settimeout(10)
+            env = self.node.env | {"NOTIFY_SOCKET": str(address)}
+            began = time.monotonic()
+            with subprocess.Popen(
+                [self.node.binary, "run"], env=env, stderr=subprocess.DEVNULL
+            ) as agent:
+                try:
+                    while b"READY=1" not in manager.recv(4096):
+                        pass
+                    return 1000 * (time.monotonic() - began)
+                finally:
+                    agent.terminate()
+
+    def start_row(self, state: str) -> dict:
+        median = statistics.median(self.start_time() for _ in range(STARTS))
+        return row(f"start to READY=1, {state}, median of {STARTS}", median, "ms", 50)
+
+
+def growth_rows(who: str, young: Usage, old: Usage) -> list[dict]:
+    name = f"{who}'s growth from {ROUNDS // 10:,} to {ROUNDS:,} rounds"
+    return [
+        # The heap's layout moves it by some pages. A leak of 32 bytes a round would exceed this.
+        row(
+            f"{name}, anonymous memory",
+            1024 * (old.anonymous_mib - young.anonymous_mib),
+            "KiB",
+            256,
+        ),
+        row(f"{name}, descriptors", old.descriptors - young.descriptors, "", 0),
+        row(f"{name}, threads", old.threads - young.threads, "", 0),
+    ]
+
+
+def measure(build: Path) -> list[dict]:
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, Site(Path(folder)) as site:
+        aging, fast_clock = AgingNode(site, build), site.new_path("fast-clock.so")
+        site.run(["clang-19", "-shared", "-fPIC", "-xc", "-", "-o", fast_clock], input=FAST_CLOCK)
+        rows = [aging.start_row("just joined")]
+        aging.node.start(LD_PRELOAD=str(fast_clock))
+        young, old = aging.age_until(ROUNDS // 10), aging.age_until(ROUNDS)
+        assert aging.node.process.stop() == 0
+        return [
+            *rows,
+            *growth_rows("agent", young[0], old[0]),
+            *growth_rows("hub", young[1], old[1]),
+            row(f"agent's files after {ROUNDS:,} plans", aging.stored_mib(), "MiB", 17),
+            aging.start_row(f"after {ROUNDS:,} plans"),
+        ]
