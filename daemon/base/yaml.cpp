@@ -1,10 +1,12 @@
 #include "base/yaml.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <map>
+#include <sstream>
 
 #include <fmt/format.h>
-#include <yaml-cpp/depthguard.h>
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include "base/limits.hpp"
@@ -13,59 +15,128 @@
 namespace drover::yaml {
 namespace {
 
-// Copies yaml-cpp's graph, in which an alias is a shared node, into a tree. Refusals are thrown as yaml-cpp's own
-// exception, so that parse() words them all alike.
+constexpr std::size_t longest_key = limits::kib;  // as YAML's own limit on a key without "?"
+// yaml-cpp holds a whole [...] or {...} in memory, at some hundred bytes an item, before it reports any of it.
+constexpr std::size_t most_flow_marks = 500'000;
+
+// Refusals are thrown as yaml-cpp's own exception, so that parse() words them all alike.
+[[noreturn]] void refuse(const YAML::Mark& where, const std::string& why) {
+  throw YAML::Exception(where, why);
+}
+
+std::string too_deep() {
+  return fmt::format("nested deeper than the limit of {} levels", limits::nesting_depth);
+}
+
+std::string too_much() {
+  return fmt::format("with its aliases expanded, this passes the limit of {} values or {}", limits::yaml_nodes,
+                     text::format_bytes(limits::yaml_text_bytes));
+}
+
+// A value as it is written. An alias is one more pointer to it.
+struct Written {
+  YAML::Mark mark;
+  Kind kind = Kind::null;
+  bool quoted = false;
+  std::string text;
+  std::vector<const Written*> children;  // of a map, key and value in turn
+};
+
+// Unlike yaml-cpp's own graph, this one stops growing at the limit.
+class Graph : public YAML::EventHandler {
+ public:
+  // Without the empty ones.
+  std::vector<const Written*> documents;
+
+  void OnDocumentStart(const YAML::Mark& /*mark*/) override { anchors_.clear(); }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override { add({.mark = mark}, anchor); }
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override { attach(mark, anchors_.at(anchor)); }
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                const std::string& value) override {
+    add({mark, Kind::scalar, tag == "!" || tag == "tag:yaml.org,2002:str", value}, anchor);
+  }
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    open_.push_back(add({mark, Kind::list}, anchor));
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    open_.push_back(add({mark, Kind::map}, anchor));
+  }
+  void OnSequenceEnd() override { open_.pop_back(); }
+  void OnMapEnd() override { open_.pop_back(); }
+
+ private:
+  Written* add(Written value, YAML::anchor_t anchor) {
+    auto* added = &values_.emplace_back(std::move(value));
+    if (anchor != YAML::NullAnchor) anchors_[anchor] = added;
+    attach(added->mark, added);
+    return added;
+  }
+
+  void attach(const YAML::Mark& mark, const Written* value) {
+    if (open_.size() > limits::nesting_depth) refuse(mark, too_deep());
+    if (++count_ > limits::yaml_nodes) refuse(mark, too_much());
+    if (!open_.empty()) {
+      open_.back()->children.push_back(value);
+    } else if (value->kind != Kind::null) {
+      if (!documents.empty()) refuse(mark, "a second document starts here; the file must hold one");
+      documents.push_back(value);
+    } else if (std::exchange(last_empty_, mark.pos) == mark.pos) {
+      // yaml-cpp reports an empty document at a stray comma, again and again.
+      refuse(mark, "no value can start here");
+    }
+  }
+
+  std::deque<Written> values_;
+  std::vector<Written*> open_;
+  std::map<YAML::anchor_t, const Written*> anchors_;
+  std::size_t count_ = 0;
+  int last_empty_ = -2;
+};
+
+// Copies the graph into a tree.
 class TreeBuilder {
  public:
   explicit TreeBuilder(RepeatedKeys repeated) : repeated_(repeated) {}
 
-  Node build(const YAML::Node& source, std::size_t depth) {
+  Node build(const Written& source, std::size_t depth) {
     charge(source, depth);
-    Node node{.line = source.Mark().line + 1};
-    if (source.IsScalar()) {
-      node.kind = Kind::scalar;
-      node.text = source.Scalar();
-      node.quoted = source.Tag() == "!" || source.Tag() == "tag:yaml.org,2002:str";
-    } else if (source.IsSequence()) {
-      node.kind = Kind::list;
-      for (const auto& item : source) node.children.push_back(build(item, depth + 1));
-    } else if (source.IsMap()) {
-      node.kind = Kind::map;
+    Node node{.kind = source.kind, .text = source.text, .quoted = source.quoted, .line = source.mark.line + 1};
+    if (node.is_list()) {
+      for (const auto* item : source.children) node.children.push_back(build(*item, depth + 1));
+    } else if (node.is_map()) {
       node.children = build_entries(source, depth);
     }
     return node;
   }
 
  private:
-  [[noreturn]] static void refuse(const YAML::Node& where, const std::string& why) {
-    throw YAML::Exception(where.Mark(), why);
+  void charge(const Written& source, std::size_t depth) {
+    if (depth > limits::nesting_depth) refuse(source.mark, too_deep());
+    bytes_ += source.text.size();
+    if (++nodes_ > limits::yaml_nodes || bytes_ > limits::yaml_text_bytes) refuse(source.mark, too_much());
   }
 
-  void charge(const YAML::Node& source, std::size_t depth) {
-    if (depth > limits::nesting_depth) {
-      refuse(source, fmt::format("nested deeper than the limit of {} levels", limits::nesting_depth));
-    }
-    bytes_ += source.Scalar().size();
-    if (++nodes_ > limits::yaml_nodes || bytes_ > limits::yaml_text_bytes) {
-      refuse(source, fmt::format("with its aliases expanded, this passes the limit of {} values or {}",
-                                 limits::yaml_nodes, text::format_bytes(limits::yaml_text_bytes)));
-    }
-  }
-
-  std::vector<Node> build_entries(const YAML::Node& source, std::size_t depth) {
+  std::vector<Node> build_entries(const Written& source, std::size_t depth) {
     std::vector<Node> entries;
     std::vector<Node> merged;
     std::map<std::string, std::size_t> positions;
-    for (const auto& pair : source) {
-      if (!pair.first.IsScalar()) refuse(pair.first, "a key must be plain text");
-      charge(pair.first, depth);
-      auto entry = build(pair.second, depth + 1);
-      entry.key = pair.first.Scalar();
-      entry.line = pair.first.Mark().line + 1;
-      if (entry.key == "<<" && pair.first.Tag() != "!") {
+    for (std::size_t at = 0; at + 1 < source.children.size(); at += 2) {
+      const auto& key = *source.children[at];
+      if (key.kind != Kind::scalar) refuse(key.mark, "a key must be plain text");
+      if (key.text.size() > longest_key) {
+        refuse(key.mark, "a key is longer than the limit of " + text::format_bytes(longest_key));
+      }
+      charge(key, depth);
+      auto entry = build(*source.children[at + 1], depth + 1);
+      entry.key = key.text;
+      entry.line = key.mark.line + 1;
+      if (entry.key == "<<" && !key.quoted) {
         auto maps = entry.is_list() ? std::move(entry.children) : std::vector<Node>{std::move(entry)};
         for (auto& map : maps) {
-          if (!map.is_map()) refuse(pair.first, "'<<' takes a map or a list of maps");
+          if (!map.is_map()) refuse(key.mark, "'<<' takes a map or a list of maps");
           std::ranges::move(map.children, std::back_inserter(merged));
         }
       } else if (const auto [known, added] = positions.emplace(entry.key, entries.size()); added) {
@@ -73,8 +144,8 @@ class TreeBuilder {
       } else if (repeated_ == RepeatedKeys::last_wins) {
         entries[known->second] = std::move(entry);
       } else {
-        refuse(pair.first, fmt::format("'{}' is already set on line {}; keep one of the two", entry.key,
-                                       entries[known->second].line));
+        refuse(key.mark, fmt::format("'{}' is already set on line {}; keep one of the two", entry.key,
+                                     entries[known->second].line));
       }
     }
     for (auto& entry : merged) {
@@ -87,6 +158,28 @@ class TreeBuilder {
   std::size_t nodes_ = 0;
   std::size_t bytes_ = 0;
 };
+
+void check_flow_marks(std::string_view source) {
+  if (source.size() <= most_flow_marks) return;
+  YAML::Mark mark;
+  std::size_t count = 0;
+  for (const char letter : source) {
+    if (letter == '\n') ++mark.line;
+    if ((letter == ',' || letter == '[' || letter == '{') && ++count > most_flow_marks) {
+      refuse(mark, fmt::format("this passes the limit of {} commas and opening brackets", most_flow_marks));
+    }
+  }
+}
+
+// YAML ends a line at a lone CR too, but yaml-cpp does not. In UTF-16, which has NULs, a CR byte may be anything.
+std::string with_line_feeds(std::string_view source) {
+  std::string lines(source);
+  if (source.find('\0') != std::string_view::npos) return lines;
+  for (auto at = lines.find('\r'); at != std::string::npos; at = lines.find('\r', at + 1)) {
+    if (lines[at + 1] != '\n') lines[at] = '\n';
+  }
+  return lines;
+}
 
 // yaml-cpp quotes a key only where its syntax requires; YAML 1.1 readers also give "no" or "1.0" a type.
 bool reads_as_string(std::string_view key) {
@@ -138,17 +231,13 @@ std::optional<bool> Node::as_bool() const {
 
 Result<Node> parse(std::string_view source, RepeatedKeys repeated) {
   try {
-    auto documents = YAML::LoadAll(std::string(source));
-    const auto is_filled = [](const YAML::Node& document) { return !document.IsNull(); };
-    const auto first = std::ranges::find_if(documents, is_filled);
-    if (first == documents.end()) return Node();
-    if (const auto second = std::find_if(first + 1, documents.end(), is_filled); second != documents.end()) {
-      throw YAML::Exception(second->Mark(), "a second document starts here; the file must hold one");
+    std::istringstream input(with_line_feeds(source));
+    check_flow_marks(input.view());
+    YAML::Parser parser(input);
+    Graph graph;
+    while (parser.HandleNextDocument(graph)) {
     }
-    return TreeBuilder(repeated).build(*first, 0);
-  } catch (const YAML::DeepRecursion& error) {
-    return bad_input(
-        fmt::format("line {}: nested deeper than the limit of {} levels", error.mark.line + 1, limits::nesting_depth));
+    return graph.documents.empty() ? Node() : TreeBuilder(repeated).build(*graph.documents.front(), 0);
   } catch (const YAML::Exception& error) {
     return bad_input(fmt::format("line {}: {}", std::max(error.mark.line + 1, 1), error.msg));
   }

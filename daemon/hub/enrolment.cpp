@@ -11,6 +11,8 @@
 namespace drover::hub {
 namespace {
 
+constexpr std::size_t most_nodes = 100'000;
+
 Result<model::NodeSpec> spec_from_headers(const net::Headers& headers) {
   const auto value = [&](std::string_view name) { return std::string(text::trim(net::header(headers, name))); };
   const auto is_set = [&](std::string_view name) { return text::equals_ignoring_case(value(name), "true"); };
@@ -82,12 +84,12 @@ Status check_scope(const Token& token, const NodeRecord& asking) {
 
 // Two hosts with one name would share a Node. Nodes under Rancher are Rancher's to tell apart.
 Status check_name_is_free(const Fleet& fleet, const NodeRecord& asking) {
+  if (asking.report_only) return {};
   const auto& name = asking.spec.name();
-  const auto has_it = [&](const NodePtr& node) {
-    return !node->report_only && node->name() == name && node->machine_id != asking.machine_id;
-  };
-  const auto holder = std::ranges::find_if(fleet.nodes(), has_it);
-  if (asking.report_only || holder == fleet.nodes().end()) return {};
+  const auto namesakes = fleet.named(name);
+  const auto holder = std::ranges::find_if(
+      namesakes, [&](const NodePtr& node) { return !node->report_only && node->machine_id != asking.machine_id; });
+  if (holder == namesakes.end()) return {};
   return fail(Error{.code = "enroll.name-in-use",
                     .message = fmt::format("another host, which is {}, is enrolled as {}",
                                            (*holder)->online() ? "online" : "offline", name),
@@ -159,6 +161,9 @@ Result<json::Object> enrol(Hub& hub, const net::ServerRequest& request) {
   auto node = hub.fleet.with_machine_id(asking->machine_id);
   if (node) {
     if (auto again = enrol_again(hub.fleet, *node, *asking); !again) return fail(again);
+  } else if (hub.fleet.nodes().size() >= most_nodes) {
+    return fail(Error{.message = fmt::format("this hub is at its limit of {} enrolled nodes", most_nodes),
+                      .remedy = "Remove those that are gone, on the hub's host: drover-hub node remove NAME"});
   } else {
     node = hub.fleet.add(*asking);
     log_info(fmt::format("{} enrolled from {} with the token {}, {}", node->name(), request.peer, token->id,

@@ -20,6 +20,14 @@ void append_event(Store& store, const std::string& node_id, const model::Event& 
                {node_id, event.epoch, seq}});
 }
 
+void bound_epochs(Store& store, const std::string& node_id, const std::string& last, const std::string& next) {
+  constexpr std::int64_t most_epochs = 1000;
+  store.write(
+      {"DELETE FROM epochs WHERE node = ?1 AND epoch NOT IN (?2, ?3) AND "
+       "(SELECT count(*) FROM epochs WHERE node = ?1) >= ?4",
+       {node_id, last, next, most_epochs}});
+}
+
 Task<Result<std::uint64_t>> last_committed_seq(Store& store, std::string node_id, std::string epoch) {
   Statement query{"SELECT seq FROM epochs WHERE node = ? AND epoch = ?", {node_id, epoch}};
   const auto rows = co_await store.read(std::move(query));

@@ -10,6 +10,9 @@ namespace drover::hub {
 
 void append_event(Store& store, const std::string& node_id, const model::Event& event, TimePoint received);
 
+// For a node that changes its epoch. Once it has had too many, all but these two are forgotten.
+void bound_epochs(Store& store, const std::string& node_id, const std::string& last, const std::string& next);
+
 // The last seq of that epoch that is committed, or 0.
 Task<Result<std::uint64_t>> last_committed_seq(Store& store, std::string node_id, std::string epoch);
 

@@ -28,6 +28,14 @@ Result<NodePtr> node_from_row(const Row& row) {
   return node;
 }
 
+template <typename Map>
+std::vector<NodePtr> nodes_in(const Map& index) {
+  std::vector<NodePtr> nodes;
+  nodes.reserve(index.size());
+  for (const auto& entry : index) nodes.push_back(entry.second);
+  return nodes;
+}
+
 }  // namespace
 
 Status Fleet::load() {
@@ -48,6 +56,32 @@ void Fleet::index(const NodePtr& node) {
   nodes_.push_back(node);
   by_id_[node->id] = node;
   by_machine_id_[node->machine_id] = node;
+  index_spec(node);
+}
+
+void Fleet::index_spec(const NodePtr& node) {
+  unindex_spec(*node);
+  indexed_names_[node->id] = node->name();
+  by_name_[node->name()][{node->number, node->id}] = node;
+  if (node->spec.roles.control_plane) control_planes_[{node->number, node->id}] = node;
+}
+
+void Fleet::unindex_spec(const Node& node) {
+  const auto name = indexed_names_.extract(node.id);
+  if (!name) return;
+  auto& namesakes = by_name_[name.mapped()];
+  namesakes.erase({node.number, node.id});
+  if (namesakes.empty()) by_name_.erase(name.mapped());
+  control_planes_.erase({node.number, node.id});
+}
+
+std::vector<NodePtr> Fleet::named(const std::string& name) const {
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? std::vector<NodePtr>() : nodes_in(found->second);
+}
+
+std::vector<NodePtr> Fleet::control_planes() const {
+  return nodes_in(control_planes_);
 }
 
 NodePtr Fleet::with_id(const std::string& id) const {
@@ -63,7 +97,7 @@ NodePtr Fleet::with_machine_id(const std::string& machine_id) const {
 Result<NodePtr> Fleet::find(const std::string& name) const {
   if (auto node = with_id(name)) return node;
   std::vector<std::string> ids;
-  for (const auto& node : nodes_) {
+  for (const auto& node : named(text::lower(name.substr(name.rfind('/') + 1)))) {
     if (node->name() == text::lower(name) || node->cluster + "/" + node->name() == name) ids.push_back(node->id);
   }
   if (ids.size() == 1) return with_id(ids.front());
@@ -100,6 +134,7 @@ void Fleet::remove(const NodePtr& node) {
   if (std::exchange(node->removed, true)) return;
   if (node->link) node->link->close("the node was removed from the hub");
   std::erase(nodes_, node);
+  unindex_spec(*node);
   by_id_.erase(node->id);
   by_machine_id_.erase(node->machine_id);
   for (const char* sql :
@@ -119,6 +154,7 @@ void Fleet::revoke(Node& node) {
 
 void Fleet::save(const Node& node) {
   if (node.removed) return;
+  if (const auto indexed = with_id(node.id)) index_spec(indexed);
   store_.write({"REPLACE INTO nodes VALUES (?, ?)", {node.id, json::dump(to_json(node))}});
   show(node);
 }

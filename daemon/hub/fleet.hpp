@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -21,6 +22,9 @@ class Fleet {
   // These two give null where there is none.
   NodePtr with_id(const std::string& id) const;
   NodePtr with_machine_id(const std::string& machine_id) const;
+  // Both in the order of enrolment, and as of each node's last save().
+  std::vector<NodePtr> named(const std::string& name) const;
+  std::vector<NodePtr> control_planes() const;
   // By what an operator writes: a name, "cluster/name" or an id.
   Result<NodePtr> find(const std::string& name) const;
   // The node whose credential this is. An error has the code enroll.credential-revoked.
@@ -48,12 +52,19 @@ class Fleet {
   void set_paused(bool paused);
 
  private:
+  using ByNumber = std::map<std::pair<std::int64_t, std::string>, NodePtr>;  // and by id
+
   void index(const NodePtr& node);
+  void index_spec(const NodePtr& node);
+  void unindex_spec(const Node& node);
 
   Store& store_;
   std::vector<NodePtr> nodes_;
   std::unordered_map<std::string, NodePtr> by_id_;
   std::unordered_map<std::string, NodePtr> by_machine_id_;
+  std::unordered_map<std::string, ByNumber> by_name_;
+  std::unordered_map<std::string, std::string> indexed_names_;  // by id
+  ByNumber control_planes_;
   bool stale_ = true;
   Signal went_stale_;
 };

@@ -34,10 +34,8 @@ json::Object difference(const Marks& from, const Marks& to) {
 }  // namespace
 
 std::vector<NodePtr> servers_to_ask(const Fleet& fleet, const Node* last) {
-  std::vector<NodePtr> servers;
-  std::ranges::copy_if(fleet.nodes(), std::back_inserter(servers), [](const NodePtr& node) {
-    return node->spec.roles.control_plane && node->joined && node->online();
-  });
+  auto servers = fleet.control_planes();
+  std::erase_if(servers, [](const NodePtr& node) { return !node->joined || !node->online(); });
   std::ranges::stable_sort(servers, {},
                            [&](const NodePtr& node) { return std::pair(!node->serves_api(), node.get() == last); });
   return servers;
@@ -81,7 +79,8 @@ Task<Result<DrainProgress>> drain_once(Hub& hub, NodePtr node, plans::DrainOptio
   if (!answer) co_return fail(answer);
   DrainProgress progress;
   progress.remaining = json::list_at(*answer, "remaining", [](const json::Object& pod) {
-    return model::Evidence{json::string_at(pod, "pod"), json::string_at(pod, "obstacle")};
+    return model::Evidence{text::shorten(json::string_at(pod, "pod"), limits::kib),
+                           text::shorten(json::string_at(pod, "obstacle"), limits::kib)};
   });
   std::ranges::stable_partition(progress.remaining, [](const auto& pod) { return !pod.text.empty(); });
   progress.remaining.resize(std::min(progress.remaining.size(), most_pods_named));

@@ -73,14 +73,27 @@ Task<net::ServerResponse> Routes::route(const net::ServerRequest& request) {
 
 Task<net::ServerResponse> Routes::enrolment(const net::ServerRequest& request) {
   const auto answer = enrol(hub_, request);
-  if (!answer) {
-    log_warning(fmt::format("An enrolment from {} was refused: {}", request.peer, answer.error().message));
-    co_return refusal(status_of_enrolment(answer.error()), answer.error());
-  }
+  if (!answer) co_return refuse_enrolment(request.peer, answer.error());
   if (const auto stored = co_await hub_.store.commit(); !stored) {
     co_return refusal(503, {.code = "enroll.server-not-ready", .message = stored.error().message});
   }
   co_return json_response(*answer);
+}
+
+// Only refusals count, and only they are held back, so that one host cannot lock out others behind the same address.
+net::ServerResponse Routes::refuse_enrolment(const std::string& peer, Error error) {
+  const auto verdict = refused_enrolments_.spend(peer, std::chrono::steady_clock::now());
+  if (verdict == Allowance::Verdict::within) {
+    log_warning(fmt::format("An enrolment from {} was refused: {}", peer, error.message));
+    return refusal(status_of_enrolment(error), error);
+  }
+  const auto excess =
+      fmt::format("{} is over the limit of {} refused enrolments a minute", peer, refused_enrolments_.each_minute());
+  if (verdict == Allowance::Verdict::just_over) log_warning(excess + ", and the rest are not logged");
+  error.message += ", and " + excess;
+  auto response = refusal(429, error);
+  response.headers.emplace_back("Retry-After", "60");
+  return response;
 }
 
 net::ServerResponse Routes::stream(const net::ServerRequest& request) {
@@ -103,7 +116,9 @@ net::ServerResponse Routes::artifact(const net::ServerRequest& request) const {
   const auto folder =
       definition ? artifacts_folder(definition->cluster, definition->source.path.parent_path()) : std::nullopt;
   const auto file = folder ? artifact_path(*folder, request.path.substr(artifacts_route.size())) : std::nullopt;
-  return file ? file_response(*file) : no_such_path(request);
+  auto response = file ? file_response(*file) : no_such_path(request);
+  response.authenticated = true;
+  return response;
 }
 
 }  // namespace drover::hub

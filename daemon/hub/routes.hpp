@@ -1,6 +1,7 @@
 // The hub's HTTPS routes, and who may use each.
 #pragma once
 
+#include "hub/allowance.hpp"
 #include "hub/hub.hpp"
 #include "hub/installer.hpp"
 #include "net/http_server.hpp"
@@ -16,11 +17,13 @@ class Routes {
  private:
   Task<net::ServerResponse> route(const net::ServerRequest& request);
   Task<net::ServerResponse> enrolment(const net::ServerRequest& request);
+  net::ServerResponse refuse_enrolment(const std::string& peer, Error error);
   net::ServerResponse stream(const net::ServerRequest& request);
   net::ServerResponse artifact(const net::ServerRequest& request) const;
 
   Hub& hub_;
   Installer installer_;
+  Allowance refused_enrolments_{600};
 };
 
 net::ServerResponse json_response(const json::Object& body, int status = 200);

@@ -1,11 +1,15 @@
 #include "hub/stream.hpp"
 
+#include <algorithm>
+#include <set>
+
 #include <fmt/format.h>
 
 #include "base/overloaded.hpp"
 #include "base/text.hpp"
 #include "hub/event_log.hpp"
 #include "hub/log.hpp"
+#include "model/state_bounds.hpp"
 
 namespace drover::hub {
 namespace {
@@ -14,6 +18,8 @@ namespace {
 constexpr std::size_t most_uncommitted_bytes = 64 * limits::kib;
 constexpr std::size_t largest_event_bytes = 256 * limits::kib;
 constexpr std::size_t largest_hello_bytes = 2 * limits::mib;
+constexpr std::size_t longest_epoch = 128;
+constexpr std::size_t most_names = 256;  // the capabilities of a hello, and the probes of a result
 constexpr std::uint64_t highest_seq = std::uint64_t{1} << 53;  // the most that every JSON reader keeps exact
 
 // A node's part of the event loop: a tenth, after a first 50 ms that it earns back while it is quiet.
@@ -30,6 +36,30 @@ class LoopShare {
  private:
   std::chrono::steady_clock::time_point paid_until_;
 };
+
+// Why the hub cannot take it, or the empty string.
+std::string fault_of(const model::Hello& hello, std::size_t size) {
+  if (size > largest_hello_bytes) {
+    return "the hello is too large: the limit is " + text::format_bytes(largest_hello_bytes);
+  }
+  if (hello.epoch.size() > longest_epoch) {
+    return fmt::format("the hello is too large: the limit on its epoch is {} bytes", longest_epoch);
+  }
+  if (hello.capabilities.size() > most_names) {
+    return fmt::format("the hello is too large: the limit is {} capabilities", most_names);
+  }
+  return {};
+}
+
+bool within_limits(const model::PlanResult& result) {
+  const auto fits = [](const auto& probe) { return probe.first.size() <= model::state_name_bytes; };
+  return result.probes.size() <= most_names && std::ranges::all_of(result.probes, fits);
+}
+
+// It may be quoted in a finding of another node.
+void shorten_error(Error& error) {
+  for (auto* part : {&error.code, &error.message, &error.remedy}) *part = text::shorten(*part, model::state_text_bytes);
+}
 
 class Session {
  public:
@@ -84,7 +114,7 @@ class Session {
 
   Task<> greet(model::Hello* hello, std::size_t size) {
     if (hello == nullptr) co_return link_->close("the first message must be a hello");
-    if (size > largest_hello_bytes || hello->epoch.size() > 128) co_return link_->close("the hello is too large");
+    if (auto fault = fault_of(*hello, size); !fault.empty()) co_return link_->close(std::move(fault));
     // An earlier connection's events may still be on their way to the disk.
     co_await hub_.store.until_committed();
     const auto committed = co_await last_committed_seq(hub_.store, node_->id, hello->epoch);
@@ -95,13 +125,16 @@ class Session {
 
     auto& node = *node_;
     if (node.joined && hello->epoch != node.epoch && hello->state.plan.empty()) node.wiped = true;
+    if (!node.epoch.empty() && hello->epoch != node.epoch) bound_epochs(hub_.store, node.id, node.epoch, hello->epoch);
     node.epoch = hello->epoch;
     node.version = text::shorten(text::one_line(hello->version), 64);
     node.state = std::move(hello->state);
+    model::shorten_texts(node.state);
+    bound_state();
     node.seen = wall_time();
     node.result.reset();
     node.probes.clear();
-    link_->capabilities = std::move(hello->capabilities);
+    for (const auto& name : hello->capabilities) link_->capabilities.push_back(text::shorten(name, 64));
     link_->greeted = true;
     link_->news.notify();
     hub_.fleet.save_state(node);
@@ -116,6 +149,7 @@ class Session {
                    [&](model::Event& event) { take_event(event, size); },
                    [&](model::PlanResult& result) { take_result(result); },
                    [&](model::Reply& reply) {
+                     if (!reply.answer) shorten_error(reply.answer.error());
                      const auto waiting = link_->replies.find(reply.id);
                      if (waiting != link_->replies.end()) waiting->second = std::move(reply.answer);
                      link_->replied.notify();
@@ -132,6 +166,12 @@ class Session {
     if ((gap == nullptr ? event.seq : gap->from) > received_ + 1 || event.seq > highest_seq) {
       return link_->close(fmt::format("event {} came after {}, with no gap for those between", event.seq, received_));
     }
+    if (size > largest_event_bytes) {
+      note_limit(
+          fmt::format("an event over the limit of {} is stored as a gap", text::format_bytes(largest_event_bytes)));
+    }
+    if (auto* unknown = std::get_if<model::UnknownEvent>(&event.body))
+      unknown->type = text::shorten(unknown->type, 128);
     if (gap != nullptr || size > largest_event_bytes) event.body = model::Gap{received_ + 1, event.seq};
     event.plan = text::shorten(event.plan, 128);
     event.node = node_->name();
@@ -142,17 +182,37 @@ class Session {
     if (event.seq > folded_) fold(event);
   }
 
-  void fold(const model::Event& event) {
+  // Once for each connection and limit.
+  void note_limit(const std::string& what) {
+    if (noted_.insert(what).second) log_warning(fmt::format("{}: {}", node_->name(), what));
+  }
+
+  void bound_state() {
+    if (!model::drop_excess(node_->state)) return;
+    note_limit(fmt::format("its steps, probes or findings are over the limit of {}, so some are only among its events",
+                           text::format_bytes(model::state_list_bytes)));
+  }
+
+  void fold(model::Event& event) {
     if (std::holds_alternative<model::OutputLine>(event.body)) return;
+    event.body = model::shortened(std::move(event.body));
     node_->state.apply(event);
+    bound_state();
     hub_.fleet.show(*node_);
     if (event.type() == "step" || event.type() == "probe") return;
     hub_.fleet.save_state(*node_);
+    // A short event makes the whole state queue again. This lets about 1 MiB of such copies wait.
+    uncommitted_bytes_ += model::weight_of(node_->state) / 16;
     // Only these are ever waited for.
     if (node_->spec.roles.server() || node_->turn != Turn::none) hub_.fleet.reconsider();
   }
 
   void take_result(model::PlanResult& result) {
+    if (!within_limits(result)) {
+      return link_->close(fmt::format("a result is over the limit of {} probes, or of {} for a probe's name",
+                                      most_names, text::format_bytes(model::state_name_bytes)));
+    }
+    result.outcome = text::shorten(result.outcome, 64);
     auto& node = *node_;
     if (!node.given || result.delivery != node.delivery || result.plan != node.given->checksum) return;
     if (link_->reported && node.result == result) return;
@@ -227,6 +287,7 @@ class Session {
   std::uint64_t folded_ = 0;  // the hello's state holds the events up to here
   std::size_t uncommitted_bytes_ = 0;
   LoopShare share_;
+  std::set<std::string> noted_;
   std::string offered_;
   std::optional<std::vector<model::Finding>> notice_;  // as last sent
 };

@@ -97,7 +97,7 @@ net::ServerResponse watch_response(Hub& hub, const net::ServerRequest& request) 
     return refusal(400, {.message = fmt::format("this is a WebSocket with the subprotocol {}", view_subprotocol)});
   }
   if (hub.feed.followers() >= most_viewers) {
-    return refusal(503, {.message = fmt::format("{} viewers are watching already", most_viewers)});
+    return refusal(503, {.message = fmt::format("{} viewers are watching already, which is the limit", most_viewers)});
   }
   return {.headers = {{"Sec-WebSocket-Protocol", view_subprotocol}},
           .websocket = [&hub, token = viewer_token_of(request)](net::WebSocket socket) {

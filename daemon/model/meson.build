@@ -11,4 +11,5 @@ sources = files(
   'messages.cpp',
   'node_spec.cpp',
   'node_state.cpp',
+  'state_bounds.cpp',
 )

@@ -2,6 +2,7 @@
 
 #include <boost/json/monotonic_resource.hpp>
 #include <boost/json/parse.hpp>
+#include <fmt/format.h>
 
 #include "base/limits.hpp"
 #include "base/overloaded.hpp"
@@ -23,8 +24,27 @@ int small_integer_at(const json::Object& object, std::string_view key, int fallb
   return static_cast<int>(std::clamp<std::int64_t>(json::integer_at(object, key, fallback), -1, 1'000'000'000));
 }
 
+// Three bytes of a message can become an object of hundreds, so its size alone bounds too little.
+constexpr std::size_t most_message_values = 100'000;
+
+// Each but the outermost follows a comma or an opening bracket.
+std::size_t count_values(std::string_view text) {
+  std::size_t count = 0;
+  bool in_string = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (letter == '\\') ++at;
+    if (letter == '"') in_string = !in_string;
+    if (!in_string && (letter == ',' || letter == '[' || letter == '{')) ++count;
+  }
+  return count;
+}
+
 // A hub reads thousands a second, so each is parsed into one block of memory and not into one for each key.
 Result<json::Object> parse_message(std::string_view text) {
+  if (text.size() > most_message_values && count_values(text) > most_message_values) {
+    return bad_input(fmt::format("it has more than the limit of {} values", most_message_values));
+  }
   boost::json::error_code error;
   auto value = boost::json::parse(text, error, boost::json::make_shared_resource<boost::json::monotonic_resource>(),
                                   {.max_depth = limits::nesting_depth});

@@ -2,14 +2,15 @@
 
 #include <array>
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "model/messages.hpp"
 #include "net/http_wire.hpp"
+#include "net/seating.hpp"
 #include "net/tcp.hpp"
 #include "net/tls.hpp"
 #include "net/upgrade.hpp"
@@ -17,8 +18,7 @@
 namespace drover::net {
 namespace {
 
-constexpr std::size_t most_connections = 20'000;
-constexpr std::size_t request_body_bytes = limits::mib;
+constexpr std::size_t request_body_bytes = 64 * limits::kib;  // no route takes a body
 constexpr std::size_t file_piece_bytes = 128 * limits::kib;
 constexpr Duration request_limit = 30s;  // for the handshake, the head and the body, each
 constexpr Duration longest_stall = 60s;  // of a client that stops reading
@@ -31,6 +31,12 @@ struct Exchange {
 
 ServerResponse bare_response(int status) {
   return {.status = status, .headers = {{"Content-Type", "text/plain"}}, .body = reason_phrase(status) + "\n"};
+}
+
+ServerResponse limit_response(int status, const Error& error) {
+  return {.status = status,
+          .headers = {{"Content-Type", "application/json"}},
+          .body = json::dump(json::Object{{"error", model::to_json(error)}}) + "\n"};
 }
 
 struct FilePart {
@@ -65,7 +71,7 @@ FilePart open_part(const ServerRequest& request, ServerResponse& response) {
   return {.file = std::move(*file), .bytes = static_cast<std::uint64_t>(facts.st_size - std::max<off_t>(first, 0))};
 }
 
-Task<Status> send_part(Connection& connection, FilePart part, const Path& name) {
+Task<Status> send_part(Connection& connection, Seating::Seat& seat, FilePart part, const Path& name) {
   std::string piece(std::min<std::uint64_t>(part.bytes, file_piece_bytes), '\0');
   while (part.bytes > 0) {
     const auto wanted = std::min<std::uint64_t>(part.bytes, piece.size());
@@ -73,11 +79,12 @@ Task<Status> send_part(Connection& connection, FilePart part, const Path& name) 
     if (!count || *count == 0) co_return fail(name.string() + " could not be read to its end");
     if (auto sent = co_await connection.write({piece.data(), *count}, longest_stall); !sent) co_return sent;
     part.bytes -= *count;
+    seat.note_progress();
   }
   co_return Status();
 }
 
-Task<Status> send_response(Connection& connection, Exchange& exchange) {
+Task<Status> send_response(Connection& connection, Seating::Seat& seat, Exchange& exchange) {
   auto& response = exchange.response;
   auto part = response.file.empty() ? FilePart() : open_part(exchange.request, response);
   response.headers.emplace_back("Content-Length", std::to_string(part.bytes + response.body.size()));
@@ -93,7 +100,7 @@ Task<Status> send_response(Connection& connection, Exchange& exchange) {
   if (!head) co_return fail(head);
   if (exchange.request.method == "HEAD") co_return co_await connection.write(*head, longest_stall);
   if (auto sent = co_await connection.write(*head + response.body, longest_stall); !sent) co_return sent;
-  co_return co_await send_part(connection, std::move(part), response.file);
+  co_return co_await send_part(connection, seat, std::move(part), response.file);
 }
 
 Task<Result<Exchange>> read_request(HttpReader& reader, const std::string& peer) {
@@ -123,31 +130,38 @@ Task<> discard_input(Connection& connection) {
 }
 
 // Until the client leaves, or one of its requests is granted a WebSocket.
-Task<std::optional<Exchange>> answer_requests(Connection& connection, const HttpServer::Handler& handler) {
+Task<std::optional<Exchange>> answer_requests(Connection& connection, Seating::Seat& seat,
+                                              const HttpServer::Handler& handler) {
   HttpReader reader(connection);
   for (;;) {
     auto exchange = co_await read_request(reader, connection.peer());
+    seat.note_progress();
     if (exchange) {
       exchange->response = co_await handler(exchange->request);
     } else if (const int fault = exchange.error().os_error; fault == EPROTO || fault == EMSGSIZE) {
-      exchange = Exchange{.response = bare_response(fault == EPROTO ? 400 : 413)};
+      exchange = Exchange{.response = fault == EPROTO ? bare_response(400) : limit_response(413, exchange.error())};
     } else {
       co_return std::nullopt;
     }
-    if (exchange->response.websocket) {
-      if (exchange->request.wants_websocket) co_return std::move(*exchange);
-      exchange->response = bare_response(426);
+    if (exchange->response.websocket && !exchange->request.wants_websocket) exchange->response = bare_response(426);
+    if (exchange->response.websocket || exchange->response.authenticated) {
+      if (const auto seated = seat.promote(); !seated) {
+        exchange->response = limit_response(503, seated.error());
+        exchange->keep_alive = false;
+      }
     }
-    if (!co_await send_response(connection, *exchange)) co_return std::nullopt;
+    if (exchange->response.websocket) co_return std::move(*exchange);
+    if (!co_await send_response(connection, seat, *exchange)) co_return std::nullopt;
     if (!exchange->keep_alive) break;
   }
   co_await race(discard_input(connection), sleep_for(2s));
   co_return std::nullopt;
 }
 
-Task<> serve_client(Connection connection, TlsContext tls, const HttpServer::Handler& handler) {
+Task<> serve_client(Connection connection, TlsContext tls, Seating& seating, const HttpServer::Handler& handler) {
+  Seating::Seat seat(seating, connection);
   if (tls && !co_await accept_tls(connection, tls, request_limit)) co_return;
-  const auto granted = co_await answer_requests(connection, handler);
+  const auto granted = co_await answer_requests(connection, seat, handler);
   if (!granted) co_return;
   auto socket = co_await accept_websocket(std::move(connection), granted->request.headers, granted->response.headers);
   if (socket) co_await granted->response.websocket(std::move(*socket));
@@ -158,12 +172,13 @@ Task<> serve_client(Connection connection, TlsContext tls, const HttpServer::Han
 struct HttpServer::Impl {
   Listener listener;
   TlsContext tls;
+  Seating seating;
 
   Task<> accept_clients(TaskGroup& clients, const Handler& handler) {
     Connection listening(co_await boost::asio::this_coro::executor, std::move(listener.socket), "clients");
     for (;;) {
       auto client = co_await accept_client(listening);
-      if (clients.size() < most_connections) clients.spawn(serve_client(std::move(client), tls, handler));
+      clients.spawn(serve_client(std::move(client), tls, seating, handler));
     }
   }
 };
@@ -175,11 +190,6 @@ HttpServer::~HttpServer() = default;
 Result<HttpServer> HttpServer::listen(const std::string& address) {
   auto listener = listen_tcp(address);
   if (!listener) return fail(listener);
-  // The usual soft limit of 1,024 descriptors would be the number of nodes.
-  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = std::max(files.rlim_cur, std::min<rlim_t>(files.rlim_max, 2 * most_connections));
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
   return HttpServer(std::make_unique<Impl>(Impl{.listener = std::move(*listener)}));
 }
 
@@ -192,6 +202,10 @@ Status HttpServer::set_certificate(const std::string& chain_pem, const Secret& k
   if (!context) return fail(context);
   impl_->tls = std::move(*context);
   return {};
+}
+
+void HttpServer::on_limit(std::function<void(const std::string&)> report) {
+  impl_->seating.on_limit = std::move(report);
 }
 
 Task<> HttpServer::serve(Handler handler) {

@@ -32,6 +32,8 @@ struct ServerResponse {
   Path file;
   // Accepts the upgrade, with `headers` in the handshake, and runs for as long as the socket is to stay open.
   std::function<Task<>(WebSocket)> websocket;
+  // The client has shown a credential, so its connection never gives way to another. A WebSocket always counts so.
+  bool authenticated = false;
 };
 
 class HttpServer {
@@ -46,6 +48,9 @@ class HttpServer {
   std::uint16_t port() const;
   // Before serve(), and again at any time for new connections. Without one it speaks plain HTTP.
   Status set_certificate(const std::string& chain_pem, const Secret& key_pem);
+
+  // `report` is told of each connection that is dropped or refused at a limit.
+  void on_limit(std::function<void(const std::string&)> report);
 
   // Until it is cancelled, which ends every connection.
   Task<> serve(Handler handler);

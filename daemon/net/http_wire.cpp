@@ -28,8 +28,13 @@ bool breaks_line(std::string_view value) {
 }
 
 Failure not_http(const Connection& connection, boost::system::error_code error) {
+  if (error == http::error::header_limit) {
+    return fail(Error{.message = fmt::format("{} sent headers that are larger than the limit of {}", connection.peer(),
+                                             text::format_bytes(head_bytes)),
+                      .os_error = EMSGSIZE});
+  }
   return fail(Error{.message = fmt::format("what {} sent is not valid HTTP: {}", connection.peer(), error.message()),
-                    .os_error = error == http::error::header_limit ? EMSGSIZE : EPROTO});
+                    .os_error = EPROTO});
 }
 
 }  // namespace
@@ -165,7 +170,8 @@ Task<Result<std::string>> HttpReader::read_whole_body(std::size_t limit, Duratio
     if (*count == 0) co_return body.substr(0, filled);
     filled += *count;
   }
-  co_return fail(Error{.message = fmt::format("{} sent more than {}", connection_.peer(), text::format_bytes(limit)),
+  co_return fail(Error{.message = fmt::format("{} sent more than {}, the limit on this body", connection_.peer(),
+                                              text::format_bytes(limit)),
                        .os_error = EMSGSIZE});
 }
 

@@ -9,6 +9,7 @@
 
 #include <fmt/format.h>
 
+#include "base/text.hpp"
 #include "model/messages.hpp"
 #include "net/tcp.hpp"
 
@@ -16,8 +17,9 @@ namespace drover::net {
 namespace {
 
 constexpr std::size_t most_local_clients = 128;
-constexpr std::size_t line_bytes = 256 * limits::mib;  // a hub's answer may describe every node
-constexpr Duration call_limit = 30s;                   // for a client to say what it wants
+constexpr std::size_t call_bytes = 32 * limits::mib;     // a cluster.yaml as a JSON string, escapes included
+constexpr std::size_t answer_bytes = 256 * limits::mib;  // a hub's may describe every node
+constexpr Duration call_limit = 30s;                     // for a client to say what it wants
 
 // `attach` is bind or connect.
 Result<Fd> unix_socket(const Path& path, int (*attach)(int, const sockaddr*, socklen_t), std::string_view doing) {
@@ -48,16 +50,19 @@ class JsonLines {
 
   Task<Status> send(json::Object line) { co_return co_await connection_.write(json::dump(line) + "\n", no_limit); }
 
-  Task<Result<json::Object>> receive(Duration silence) {
+  Task<Result<json::Object>> receive(std::size_t line_bytes, Duration silence) {
     std::array<char, 16 * limits::kib> piece{};
     auto end = pending_.find('\n');
-    while (end == std::string::npos) {
-      if (pending_.size() > line_bytes) co_return fail(connection_.peer() + " sent a line that is too long");
+    while (end == std::string::npos && pending_.size() <= line_bytes) {
       const auto count = co_await connection_.read(piece, silence);
       if (!count) co_return fail(count);
       if (*count == 0) co_return fail(Error{.message = connection_.peer() + " hung up", .retryable = true});
       pending_.append(piece.data(), *count);
       end = pending_.find('\n', pending_.size() - *count);
+    }
+    if (end > line_bytes) {
+      co_return fail(fmt::format("{} sent a line that is longer than the limit of {}", connection_.peer(),
+                                 text::format_bytes(line_bytes)));
     }
     auto line = json::parse_object(std::string_view(pending_).substr(0, end));
     pending_.erase(0, end + 1);
@@ -96,7 +101,7 @@ Task<> serve_local_client(Connection connection, const LocalServer::Handler& han
   if (getsockopt(connection.descriptor(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) co_return;
   if (peer.uid != 0 && peer.uid != geteuid()) co_return;
   JsonLines lines(std::move(connection));
-  const auto asked = co_await lines.receive(call_limit);
+  const auto asked = co_await lines.receive(call_bytes, call_limit);
   if (asked) {
     co_await race(answer_call(lines, *asked, handler), lines.until_hung_up());
   } else {
@@ -104,11 +109,24 @@ Task<> serve_local_client(Connection connection, const LocalServer::Handler& han
   }
 }
 
+// A new socket has room for one short line, so this never waits.
+void turn_away(Connection& client) {
+  const Error full{.message = fmt::format("the service is at its limit of {} clients", most_local_clients),
+                   .remedy = "End some commands that watch or follow, and try again.",
+                   .retryable = true};
+  const auto line = json::dump(last_line(fail(full))) + "\n";
+  std::ignore = ::send(client.descriptor(), line.data(), line.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
 Task<> accept_local_clients(Fd socket, TaskGroup& clients, const LocalServer::Handler& handler) {
   Connection listening(co_await boost::asio::this_coro::executor, std::move(socket), "clients");
   for (;;) {
     auto client = co_await accept_client(listening);
-    if (clients.size() < most_local_clients) clients.spawn(serve_local_client(std::move(client), handler));
+    if (clients.size() < most_local_clients) {
+      clients.spawn(serve_local_client(std::move(client), handler));
+    } else {
+      turn_away(client);
+    }
   }
 }
 
@@ -159,9 +177,10 @@ Task<Status> follow_local(const Path& path, const std::string& method, const jso
   if (!connected) co_return fail(connected);
   JsonLines lines(
       Connection(co_await boost::asio::this_coro::executor, std::move(*connected), "the service at " + path.string()));
-  if (auto sent = co_await lines.send({{"method", method}, {"params", params}}); !sent) co_return sent;
+  // A service that hangs up early has said why, or the read fails too.
+  std::ignore = co_await lines.send({{"method", method}, {"params", params}});
   for (;;) {
-    const auto line = co_await lines.receive(no_limit);
+    const auto line = co_await lines.receive(answer_bytes, no_limit);
     if (!line) co_return fail(line);
     if (line->contains("error")) {
       auto error = model::error_from_json(json::object_at(*line, "error"));

@@ -11,6 +11,7 @@ sources = files(
   'kube.cpp',
   'local_socket.cpp',
   'proxy.cpp',
+  'seating.cpp',
   'tcp.cpp',
   'tls.cpp',
   'url.cpp',

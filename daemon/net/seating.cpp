@@ -1,0 +1,70 @@
+#include "net/seating.hpp"
+
+#include <algorithm>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include <fmt/format.h>
+
+namespace drover::net {
+
+Seating::Seating() {
+  constexpr rlim_t wanted_descriptors = 65'536;  // a file that is being sent takes a second one
+  constexpr std::size_t own_descriptors = 32;
+  rlimit files{};
+  if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+  // The usual soft limit of 1,024 descriptors would be the number of nodes.
+  auto raised = files;
+  raised.rlim_cur = std::max(files.rlim_cur, std::min(files.rlim_max, wanted_descriptors));
+  if (setrlimit(RLIMIT_NOFILE, &raised) == 0) files = raised;
+  const auto descriptors = std::max<std::size_t>(files.rlim_cur, 2 * own_descriptors);
+  most_strangers_ = std::min(most_strangers_, descriptors / 8);
+  most_members_ = std::min(most_members_, descriptors - most_strangers_ - own_descriptors);
+}
+
+Seating::Seat::Seat(Seating& seating, Connection& connection) : seating_(seating), connection_(connection) {
+  auto& strangers = seating_.strangers_;
+  if (strangers.size() >= seating_.most_strangers_) {
+    auto& idle = *strangers.front();
+    idle.leave_strangers();
+    // Whatever its task waits for on the socket now fails.
+    shutdown(idle.connection_.descriptor(), SHUT_RDWR);
+    if (seating_.on_limit) {
+      seating_.on_limit(fmt::format("dropped {}, the longest idle at the limit of {} connections without a credential",
+                                    idle.connection_.peer(), seating_.most_strangers_));
+    }
+  }
+  as_stranger_ = strangers.insert(strangers.end(), this);
+}
+
+Seating::Seat::~Seat() {
+  leave_strangers();
+  if (member_) --seating_.members_;
+}
+
+void Seating::Seat::leave_strangers() {
+  if (as_stranger_) seating_.strangers_.erase(*as_stranger_);
+  as_stranger_.reset();
+}
+
+void Seating::Seat::note_progress() {
+  if (as_stranger_) seating_.strangers_.splice(seating_.strangers_.end(), seating_.strangers_, *as_stranger_);
+}
+
+Status Seating::Seat::promote() {
+  if (member_) return {};
+  if (seating_.members_ >= seating_.most_members_) {
+    const auto reason = fmt::format("the server is at its limit of {} connections", seating_.most_members_);
+    if (seating_.on_limit) seating_.on_limit(fmt::format("refused {}: {}", connection_.peer(), reason));
+    return fail(
+        Error{.message = reason,
+              .remedy = "Allow the server 65536 open files if it has fewer, or spread the nodes over more hubs.",
+              .retryable = true});
+  }
+  leave_strangers();
+  member_ = true;
+  ++seating_.members_;
+  return {};
+}
+
+}  // namespace drover::net

@@ -1,0 +1,52 @@
+// Which connections a server keeps. Clients that have shown no credential cannot crowd out those that have, nor keep
+// new ones away. No limit goes by address, since a whole site may be behind one.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <list>
+#include <optional>
+#include <string>
+
+#include "base/result.hpp"
+#include "net/connection.hpp"
+
+namespace drover::net {
+
+class Seating {
+ public:
+  // Raises the process's limit on descriptors as far as it needs and may, and fits its own limits to that.
+  Seating();
+
+  // Told each time that a stranger is dropped or a member is refused.
+  std::function<void(const std::string&)> on_limit;
+
+  // One connection's place. It starts among the strangers, where the longest idle gives way if there is no room.
+  class Seat {
+   public:
+    Seat(Seating& seating, Connection& connection);
+    Seat(const Seat&) = delete;
+    Seat& operator=(const Seat&) = delete;
+    ~Seat();
+
+    void note_progress();
+    // Among the members, who are never dropped. Only then may the connection be moved.
+    Status promote();
+
+   private:
+    void leave_strangers();
+
+    Seating& seating_;
+    Connection& connection_;
+    std::optional<std::list<Seat*>::iterator> as_stranger_;
+    bool member_ = false;
+  };
+
+ private:
+  std::size_t most_strangers_ = 4096;
+  std::size_t most_members_ = 20'000;
+  std::list<Seat*> strangers_;  // the longest idle first
+  std::size_t members_ = 0;
+};
+
+}  // namespace drover::net
