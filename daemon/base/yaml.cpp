@@ -181,6 +181,24 @@ std::string with_line_feeds(std::string_view source) {
   return lines;
 }
 
+// What a web page or an editor has left up to the line of a syntax error, and which the parser's words would not name.
+std::string likely_cause(std::string_view source, int last_line) {
+  std::string cause;
+  std::istringstream input(with_line_feeds(source));
+  std::string line;
+  for (int number = 1; number <= last_line && std::getline(input, line); ++number) {
+    const auto rest = std::string_view(line).substr(std::min(line.find_first_not_of(" -"), line.size()));
+    if (line.starts_with("```")) {
+      cause = fmt::format(" (line {} is a Markdown fence; remove it)", number);
+    } else if (rest.starts_with('\t')) {
+      cause = fmt::format(" (line {} is indented with a tab; use spaces)", number);
+    } else if (!rest.starts_with('#') && text::contains(line, "\u00A0")) {
+      cause = fmt::format(" (line {} has a no-break space; type its spaces again)", number);
+    }
+  }
+  return cause;
+}
+
 // yaml-cpp quotes a key only where its syntax requires; YAML 1.1 readers also give "no" or "1.0" a type.
 bool reads_as_string(std::string_view key) {
   const bool starts_with_letter = !key.empty() && std::isalpha(static_cast<unsigned char>(key.front())) != 0;
@@ -238,6 +256,9 @@ Result<Node> parse(std::string_view source, RepeatedKeys repeated) {
     while (parser.HandleNextDocument(graph)) {
     }
     return graph.documents.empty() ? Node() : TreeBuilder(repeated).build(*graph.documents.front(), 0);
+  } catch (const YAML::ParserException& error) {
+    const int line = std::max(error.mark.line + 1, 1);
+    return bad_input(fmt::format("line {}: {}{}", line, error.msg, likely_cause(source, line)));
   } catch (const YAML::Exception& error) {
     return bad_input(fmt::format("line {}: {}", std::max(error.mark.line + 1, 1), error.msg));
   }

@@ -170,14 +170,16 @@ Result<JoinInput> parse_pasted(std::string_view pasted) {
   const auto start = start_of_flags(*words);
   if (!start) return unreadable("is not a registration command for Linux: it has no '| sh -s -'");
 
+  const RE2 assignment(R"((?s)([A-Za-z_]\w*)=(.*))");
+  const RE2 script_url(R"((https?://.+)/system-agent-install\.sh)");
   JoinInput input;
   for (const auto& word : std::span(*words).first(*start)) {
     std::string name;
     std::string value;
-    if (RE2::FullMatch(word.text, R"((?s)([A-Za-z_]\w*)=(.*))", &name, &value)) {
+    if (RE2::FullMatch(word.text, assignment, &name, &value)) {
       if (word.expands) return needs_a_shell(name);
       input.variables[name] = value;
-    } else if (RE2::FullMatch(word.text, R"((https?://.+)/system-agent-install\.sh)", &value)) {
+    } else if (RE2::FullMatch(word.text, script_url, &value)) {
       // Rancher's copy of its script names the server, so the command need not.
       input.variables.try_emplace("CATTLE_SERVER", value);
     }

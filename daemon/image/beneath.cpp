@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "image/errors.hpp"
 #include "image/tar_reader.hpp"
@@ -43,7 +45,8 @@ Failure leads_outside(const std::string& symlink) {
 }  // namespace
 
 Result<Names> clean_path(std::string_view path) {
-  if (path.size() > PATH_MAX) return failure(code::archive_invalid, "the name is too long");
+  if (path.size() > PATH_MAX)
+    return failure(code::archive_invalid, fmt::format("the name is too long: the limit is {} bytes", PATH_MAX));
   Names names;
   for (auto& name : text::split(path, '/')) {
     if (name == "..") {
@@ -73,11 +76,14 @@ Result<Folder> open_beneath(int root, const Names& names, Missing missing) {
     } else if (const auto target = symlink_target(here, name)) {
       last_symlink = show_name(name) + " to " + show_name(*target);
       if (target->starts_with('/')) return leads_outside(last_symlink);
-      if (++symlinks > most_symlinks) return os_failure(ELOOP, "following " + last_symlink);
+      if (++symlinks > most_symlinks)
+        return os_failure(ELOOP, fmt::format("following {}, past the limit of {}", last_symlink, most_symlinks));
       const auto steps = text::split(*target, '/');
       ahead.insert(ahead.end(), steps.rbegin(), steps.rend());
     } else {
-      if (trail.size() > deepest_folder) return failure(code::archive_invalid, "its folders are nested too deeply");
+      if (trail.size() > deepest_folder)
+        return failure(code::archive_invalid,
+                       fmt::format("its folders are nested too deeply: the limit is {}", deepest_folder));
       auto entered = enter_folder(here, name, missing);
       if (!entered) return fail(entered);
       trail.push_back({.descriptor = std::move(*entered), .path = trail.back().path + "/" + name});

@@ -126,7 +126,7 @@ Status Extractor::link_to(const Folder& parent, const std::string& name, const s
   return os_failure(errno, context);
 }
 
-Status Extractor::white_out(const Folder& parent, const std::string& marker) const {
+Status Extractor::white_out(const Folder& parent, const std::string& marker) {
   if (marker == opaque_marker) return hide_lower_children(parent);
   const auto name = marker.substr(whiteout_prefix.size());
   if (name.empty() || name == "." || name == "..") return failure(code::archive_invalid, "the whiteout names no file");
@@ -134,13 +134,15 @@ Status Extractor::white_out(const Folder& parent, const std::string& marker) con
 }
 
 // A whiteout spares what its own layer brought, wherever in the layer it stands.
-Status Extractor::hide_lower(const Folder& parent, const std::string& name) const {
+Status Extractor::hide_lower(const Folder& parent, const std::string& name) {
   const Folder child{.descriptor = open_subfolder(parent.descriptor.get(), name), .path = parent.path + "/" + name};
   if (!in_this_layer_.contains(hash_of_path(child.path))) return remove_at(parent.descriptor.get(), name);
   return child.descriptor ? hide_lower_children(child) : Status();
 }
 
-Status Extractor::hide_lower_children(const Folder& folder) const {
+Status Extractor::hide_lower_children(const Folder& folder) {
+  // After one sweep it holds only this layer's files, however many more whiteouts name it. No path ends in "/".
+  if (!in_this_layer_.insert(hash_of_path(folder.path + "/")).second) return {};
   const auto names = names_in(folder.descriptor.get());
   if (!names) return fail(names);
   for (const auto& name : *names) {

@@ -33,9 +33,9 @@ class Extractor {
   Status make_room(const Folder& parent, const std::string& name, Member::Kind kind) const;
   Status write_data(const Folder& parent, const std::string& name, const Member& member, TarReader& reader);
   Status link_to(const Folder& parent, const std::string& name, const std::string& target) const;
-  Status white_out(const Folder& parent, const std::string& marker) const;
-  Status hide_lower(const Folder& parent, const std::string& name) const;
-  Status hide_lower_children(const Folder& folder) const;
+  Status white_out(const Folder& parent, const std::string& marker);
+  Status hide_lower(const Folder& parent, const std::string& name);
+  Status hide_lower_children(const Folder& folder);
   void remember(std::string_view path);
 
   Fd root_;

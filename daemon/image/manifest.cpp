@@ -25,6 +25,19 @@ Descriptor descriptor_of(const json::Object& object) {
 
 }  // namespace
 
+Failure indexes_too_deep() {
+  return failure(code::archive_invalid,
+                 fmt::format("its indexes are nested too deeply: the limit is {}", deepest_index));
+}
+
+// Each may be a request, or a pass over a whole tarball. Docker itself stops at about 125.
+Status check_layer_count(std::size_t layers) {
+  constexpr std::size_t most_layers = 1000;
+  if (layers <= most_layers) return {};
+  return failure(code::archive_invalid,
+                 fmt::format("it has {} layers, more than the limit of {}", layers, most_layers));
+}
+
 Result<Manifest> parse_manifest(std::string_view content) {
   const auto object = json::parse_object(content);
   if (!object) return failure(code::archive_invalid, "not a manifest: " + object.error().message);
@@ -39,9 +52,11 @@ Result<Manifest> parse_manifest(std::string_view content) {
     const auto& part = manifest.parts.emplace_back(item.is_object() ? descriptor_of(item.get_object()) : Descriptor());
     if (!is_digest(part.digest)) return failure(code::archive_invalid, place + " has no sha256 digest");
     if (!manifest.is_index && (part.size == 0 || part.size > TarLimits().bytes)) {
-      return failure(code::archive_invalid, place + " has no size, or one over the limit");
+      return failure(code::archive_invalid,
+                     place + " has no size, or one over the limit of " + text::format_bytes(TarLimits().bytes));
     }
   }
+  if (auto few = check_layer_count(manifest.parts.size()); !few && !manifest.is_index) return fail(few);
   return manifest;
 }
 

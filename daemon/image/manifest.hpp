@@ -15,6 +15,10 @@ namespace drover::image {
 inline constexpr std::size_t manifest_bytes = 4 * limits::mib;
 inline constexpr int deepest_index = 4;
 
+// For an image with more than `deepest_index` indexes above it.
+Failure indexes_too_deep();
+Status check_layer_count(std::size_t layers);
+
 struct Descriptor {
   std::string digest;
   std::uint64_t size = 0;

@@ -57,7 +57,7 @@ Task<Result<std::vector<Descriptor>>> RegistryClient::find_layers() {
     if (!chosen) co_return fail(chosen);
     version = chosen->digest;
   }
-  co_return failure(code::archive_invalid, "its indexes are nested too deeply");
+  co_return indexes_too_deep();
 }
 
 Task<Result<net::HttpStream>> RegistryClient::open_blob(const std::string& digest, std::uint64_t offset) {

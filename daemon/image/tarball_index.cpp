@@ -37,9 +37,9 @@ Result<std::string> read_if_json(TarReader& reader, const Member& member) {
     const auto count = reader.read(block);
     if (!count) return fail(count);
     if (*count == 0) return content;
-    content.append(block, 0, *count);
-    const auto start = text::trim(content);
-    if (!member.name.ends_with(".json") && !start.starts_with('{')) return "";
+    const std::string_view piece(block.data(), *count);
+    if (content.empty() && !member.name.ends_with(".json") && !text::trim(piece).starts_with('{')) return "";
+    content += piece;
   }
 }
 
@@ -84,7 +84,9 @@ Status TarballIndex::read_members(const ByteSource& tarball) {
     if (member.kind == Member::Kind::hard_link) entry.link = member_key(member.link);
     if (member.kind == Member::Kind::symlink) entry.link = member_key(Path(member.name).parent_path() / member.link);
     kept += member.name.size() + entry.link.size() + entry.document.size();
-    if (kept > all_documents_bytes) return bad_member(member.name, "it is over the limit on names and manifests");
+    if (kept > all_documents_bytes)
+      return bad_member(member.name, "it is over the limit on names and manifests, which is " +
+                                         text::format_bytes(all_documents_bytes));
     entries_[member_key(member.name)] = std::move(entry);
   }
 }
@@ -148,7 +150,8 @@ Result<std::string> TarballIndex::document(const std::string& name) const {
   const auto entry = find(name);
   if (!entry) return fail(entry);
   const auto& content = (*entry)->document;
-  if (content.empty()) return bad_member(name, "it is not JSON, or is too large");
+  if (content.empty())
+    return bad_member(name, "it is not JSON, or is larger than the limit of " + text::format_bytes(manifest_bytes));
   if (const auto digest = digest_in_name(name); !digest.empty()) {
     if (auto same = check_digest(digest, sha256_hex(content)); !same) return fail(same, "member " + show_name(name));
   }
@@ -163,6 +166,7 @@ Result<TarballLayer> TarballIndex::layer_at(const std::string& name) const {
 }
 
 Result<std::vector<TarballLayer>> TarballIndex::saved_layers(const SavedImage& image) const {
+  if (auto few = check_layer_count(image.layers.size()); !few) return fail(few);
   const auto content = document(image.config);
   if (!content) return fail(content);
   const auto config = json::parse_object(*content);
@@ -184,7 +188,7 @@ Result<std::vector<TarballLayer>> TarballIndex::saved_layers(const SavedImage& i
 Result<std::vector<TarballLayer>> TarballIndex::oci_layers(std::vector<Descriptor> candidates) const {
   Manifest manifest{.is_index = true, .parts = std::move(candidates)};
   for (int depth = 0; manifest.is_index; ++depth) {
-    if (depth > deepest_index) return failure(code::archive_invalid, "its indexes are nested too deeply");
+    if (depth > deepest_index) return indexes_too_deep();
     const auto name = choose_platform(manifest.parts).map(blob_member);
     if (!name) return fail(name);
     const auto content = document(*name);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <arpa/inet.h>
 #include <array>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -140,10 +141,13 @@ Result<std::vector<Taint>> parse_taints(const std::vector<std::string>& items) {
     const auto equals = pair.find('=');
     Taint taint{pair.substr(0, equals), equals == std::string::npos ? "" : pair.substr(equals + 1), effect};
     if (auto valid = check_key_and_value("taint", item, taint.key, taint.value); !valid) return fail(valid);
-    // The API server refuses a Node that has one key and effect twice.
-    std::erase_if(taints, [&](const Taint& other) { return other.key == taint.key && other.effect == taint.effect; });
     taints.push_back(std::move(taint));
   }
+  // The API server refuses a Node that has one key and effect twice, so only the last stays.
+  std::set<std::pair<std::string, std::string>> seen;
+  std::ranges::reverse(taints);
+  std::erase_if(taints, [&](const Taint& taint) { return !seen.emplace(taint.key, taint.effect).second; });
+  std::ranges::reverse(taints);
   return taints;
 }
 

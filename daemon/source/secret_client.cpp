@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
+#include "base/text.hpp"
 #include "net/backoff.hpp"
 #include "source/secret_write.hpp"
 
@@ -49,7 +50,9 @@ Task<Status> read_watch_events(net::HttpStream& stream, const SecretEvents& even
       unread.erase(0, end + 1);
       unread.shrink_to_fit();
     }
-    if (unread.size() > limits::config_bytes) co_return fail("an event is larger than any Secret can be");
+    if (unread.size() > limits::config_bytes)
+      co_return fail("an event is larger than any Secret can be: the limit is " +
+                     text::format_bytes(limits::config_bytes));
   }
 }
 

@@ -13,6 +13,9 @@
 namespace drover::plans {
 namespace {
 
+constexpr std::size_t most_list_items = 10'000;  // files, downloads, and instructions of either kind
+constexpr std::size_t most_plan_probes = 256;    // as many as a node's state holds
+
 // One object of a plan. The first fault anywhere is kept in `fault`, and reading goes on with defaults, so that the
 // readers below need no checks of their own.
 class Fields {
@@ -71,8 +74,18 @@ class Fields {
 
   Fields object(std::string_view key) const { return {find(key), place_of(key), *fault_}; }
 
+  // False, and a fault, where the list or object has more than `most` entries.
+  bool has_at_most(std::string_view key, std::size_t most) const {
+    const auto* value = find(key);
+    if (value == nullptr || !value->is_structured()) return true;
+    const auto count = value->is_array() ? value->get_array().size() : value->get_object().size();
+    if (count > most) refuse(key, fmt::format("has {} entries, more than the limit of {}", count, most));
+    return count <= most;
+  }
+
   template <typename Item>
   std::vector<Item> list(std::string_view key, Item (*read)(const Fields&)) const {
+    if (!has_at_most(key, most_list_items)) return {};
     return each(key, [&](const json::Value& item, const std::string& name) {
       return read(Fields(&item, place_of(name), *fault_));
     });
@@ -312,7 +325,9 @@ Result<Plan> parse_plan(std::string_view bytes) {
       .periodic_instructions = fields.list("periodicInstructions", read_periodic),
   };
   if (const auto runtime = fields.object("runtime"); runtime.present()) plan.runtime = read_runtime(runtime);
-  for (const auto& [name, probe] : fields.object("probes").entries()) plan.probes.push_back(read_probe(name, probe));
+  if (fields.has_at_most("probes", most_plan_probes)) {
+    for (const auto& [name, probe] : fields.object("probes").entries()) plan.probes.push_back(read_probe(name, probe));
+  }
   if (!fault.empty()) return invalid_plan(fault);
   return plan;
 }

@@ -11,6 +11,7 @@ namespace drover::plans {
 namespace {
 
 constexpr std::size_t problems_in_a_refusal = 20;
+constexpr std::size_t most_problems_merged = 500;
 
 std::string placed_message(const Problem& problem) {
   const auto message = text::one_line(problem.message);
@@ -47,7 +48,11 @@ Problem problem_from_syntax(const Error& error, std::string_view file) {
 }
 
 void add_problems(Problems& problems, Problems more) {
+  bool refused = std::ranges::any_of(problems, &Problem::fatal);
   for (auto& problem : more) {
+    // However many warnings there are, they must not hide a refusal.
+    if (problems.size() >= most_problems_merged && (refused || !problem.fatal)) continue;
+    refused = refused || problem.fatal;
     if (std::ranges::find(problems, problem) == problems.end()) problems.push_back(std::move(problem));
   }
 }

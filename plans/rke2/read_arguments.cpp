@@ -11,6 +11,11 @@
 namespace drover::plans {
 namespace {
 
+// An argument grows word by word, and must not be read to its end for each.
+std::string_view start_of(std::string_view argument) {
+  return argument.substr(0, 256);
+}
+
 bool is_quote(char letter) {
   return letter == '"' || letter == '\'';
 }
@@ -25,7 +30,7 @@ std::optional<std::vector<std::string>> words_of(std::string_view line) {
       if (word == "#") break;
       if (!word.empty() && word != "\\") words.push_back(word);
       word.clear();
-    } else if (is_quote(line[at]) && (word.empty() || word.find('=') == word.size() - 1)) {
+    } else if (is_quote(line[at]) && (word.empty() || start_of(word).find('=') == word.size() - 1)) {
       const auto close = line.find(line[at], at + 1);
       if (close == std::string_view::npos) return std::nullopt;
       word += line.substr(at + 1, close - at - 1);
@@ -65,12 +70,13 @@ class ArgumentReader {
 
  private:
   const KubeletFlag* flag_of(std::string_view argument) const {
-    return kubelet_ ? find_kubelet_flag(parse_kubelet_arg(argument).name) : nullptr;
+    return kubelet_ ? find_kubelet_flag(parse_kubelet_arg(start_of(argument)).name) : nullptr;
   }
 
   // Whether what follows a comma is more of the last argument's value, rather than the next argument.
   bool continues_value(std::string_view piece) const {
-    if (arguments_.empty() || piece.starts_with('-') || !text::contains(arguments_.back().text, "=")) return false;
+    if (arguments_.empty() || piece.starts_with('-') || !text::contains(start_of(arguments_.back().text), "="))
+      return false;
     const auto next = parse_kubelet_arg(piece);
     const auto* last = flag_of(arguments_.back().text);
     if (last == nullptr) return !is_flag_name(next.name);
@@ -101,11 +107,12 @@ class ArgumentReader {
     auto& last = arguments_.back().text;
     if (last.ends_with(',')) {
       const bool continues = continues_value(word);
-      last = continues ? last + word : last.substr(0, last.size() - 1);
+      if (continues) last += word;
+      if (!continues) last.pop_back();
       return continues;
     }
     if (starts_line || word.starts_with("--")) return false;
-    if (!text::contains(last, "=")) {
+    if (!text::contains(start_of(last), "=")) {
       // "--max-pods 200", "max-pods: 200" and "max-pods = 200"
       if (flag_of(last) != nullptr && flag_of(word) != nullptr) return false;
       if (last.ends_with(':')) last.pop_back();
@@ -158,9 +165,9 @@ class ArgumentReader {
       written += "=true";
       return true;
     }
-    reader_.problems.push_back(
-        {argument.origin, fmt::format("'{}' in {} is not an argument with a value", text::shorten(written, 80), key_),
-         "Write each argument as one item, name=value, in quotes if the value has a comma."});
+    reader_.refuse({.line = argument.origin.line},
+                   fmt::format("'{}' in {} is not an argument with a value", text::shorten(written, 80), key_),
+                   "Write each argument as one item, name=value, in quotes if the value has a comma.");
     return false;
   }
 

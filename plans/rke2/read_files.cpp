@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "base/crypto.hpp"
+#include "base/limits.hpp"
 #include "base/text.hpp"
 #include "plans/rke2/sections.hpp"
 
@@ -105,6 +106,16 @@ std::string chart_configs(Reader& reader, const yaml::Node& node) {
   return text::join(documents, "---\n");
 }
 
+// Each value counts as 64 bytes more than its text.
+constexpr std::size_t most_manifest_bytes = 64 * limits::mib;
+constexpr int most_broken_documents = 10;
+
+std::size_t expanded_size(const yaml::Node& node) {
+  auto bytes = 64 + node.key.size() + node.text.size();
+  for (const auto& child : node.children) bytes += expanded_size(child);
+  return bytes;
+}
+
 // The runtime only logs a manifest that does not parse, and applies none of it.
 void check_manifest(Reader& reader, const yaml::Node& node) {
   std::vector<std::string> documents(1);
@@ -113,12 +124,23 @@ void check_manifest(Reader& reader, const yaml::Node& node) {
     documents.back() += line + '\n';
   }
   int line = node.line;
+  // The parser's limits are for one document, and a short one may reach them.
+  std::size_t expanded = 0;
+  int broken = 0;
   for (const auto& document : documents) {
     const auto parsed = yaml::parse(document, yaml::RepeatedKeys::last_wins);
+    if (parsed) expanded += expanded_size(*parsed);
+    if (expanded > most_manifest_bytes) {
+      return reader.refuse(node,
+                           "with its aliases expanded, additionalManifest passes the limit of " +
+                               text::format_bytes(most_manifest_bytes),
+                           "Apply some of it with kubectl instead.");
+    }
     if (!parsed) {
       const auto problem = problem_from_syntax(parsed.error(), {});
       reader.refuse({.line = line + problem.origin.line}, "additionalManifest does not parse: " + problem.message,
                     "Correct the manifest.");
+      if (++broken == most_broken_documents) return;
     } else if (!parsed->is_null() && !(parsed->has("apiVersion") && parsed->has("kind"))) {
       reader.refuse({.line = line + parsed->line}, "a document of additionalManifest lacks apiVersion or kind",
                     "Write the manifest itself here, after 'additionalManifest: |'.");

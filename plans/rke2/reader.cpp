@@ -46,8 +46,20 @@ bool is_blank(const yaml::Node& node) {
   return std::ranges::all_of(node.children, is_blank);
 }
 
-Reader::Reader(std::string_view file, std::string_view source)
-    : file_(file), source_lines_(text::split(source, '\n')) {}
+Reader::Reader(std::string_view file, std::string_view source) : file_(file) {
+  for (std::size_t start = 0; start <= source.size();) {
+    const auto line = source.substr(start, source.find('\n', start) - start);
+    const auto code = text::trim(line.substr(0, line.find(" #")));
+    line_marks_.push_back({.opens_block = code.ends_with('|') || code.ends_with("|-") || code.ends_with("|+"),
+                           .holds_anchor = text::contains(line, ": &")});
+    start += line.size() + 1;
+  }
+}
+
+Reader::LineMarks Reader::marks_at(const yaml::Node& node) const {
+  const auto index = static_cast<std::size_t>(node.line - 1);
+  return index < line_marks_.size() ? line_marks_[index] : LineMarks();
+}
 
 void Reader::refuse(const yaml::Node& where, std::string message, std::string remedy) {
   if (++refusals_ <= most_problems) problems.push_back({at(where), std::move(message), std::move(remedy)});
@@ -64,17 +76,16 @@ void Reader::warn(const yaml::Node& where, std::string message, std::string reme
 
 // After "|" the text has the file's own lines, from the next one on.
 bool Reader::is_block_scalar(const yaml::Node& node) const {
-  const auto index = static_cast<std::size_t>(node.line - 1);
-  if (!node.quoted || index >= source_lines_.size()) return false;
-  const std::string_view line = source_lines_[index];
-  const auto code = text::trim(line.substr(0, line.find(" #")));
-  return code.ends_with('|') || code.ends_with("|-") || code.ends_with("|+");
+  return node.quoted && marks_at(node).opens_block;
 }
 
 yaml::Node Reader::embedded(const yaml::Node& node) {
   embedded_bytes_ += node.text.size();
   if (embedded_nodes_ > limits::yaml_nodes || embedded_bytes_ > limits::config_bytes) {
-    refuse(node, "the file holds too much YAML inside strings", "Write it as plain YAML.");
+    refuse(node,
+           fmt::format("the file holds too much YAML inside strings: the limit is {} values or {}", limits::yaml_nodes,
+                       text::format_bytes(limits::config_bytes)),
+           "Write it as plain YAML.");
     return {};
   }
   const bool keeps_lines = is_block_scalar(node);
@@ -146,6 +157,7 @@ Section Reader::section(const yaml::Node& node, std::string_view known, std::str
       if (found.entries_.has(name)) {
         refuse(entry, fmt::format("'{}' is already set on line {}", entry.key, found[name].line),
                "Keep one of the two.");
+        continue;
       }
       entry.key = name;
       found.entries_.children.push_back(std::move(entry));
@@ -165,8 +177,7 @@ void Reader::report_unknown(const yaml::Node& entry, const yaml::Node& parent,
                             const std::vector<std::string_view>& names) {
   const auto message = fmt::format("'{}' is not a key of {}", text::shorten(entry.key, 80),
                                    parent.key.empty() ? "cluster.yaml" : parent.key);
-  const auto index = static_cast<std::size_t>(entry.line - 1);
-  const bool holds_anchor = index < source_lines_.size() && text::contains(source_lines_[index], ": &");
+  const bool holds_anchor = marks_at(entry).holds_anchor;
   if (const auto suggestion = closest_name(entry.key, names); !suggestion.empty()) {
     refuse(entry, message, did_you_mean(suggestion));
   } else if (const auto key = closest_name(entry.key, config_key_names()); key.size() > 2 && !holds_anchor) {

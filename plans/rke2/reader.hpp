@@ -50,12 +50,19 @@ class Reader {
   Problems problems;
 
  private:
+  // What the parser does not tell. One line may hold every value of a file, so each is searched once.
+  struct LineMarks {
+    bool opens_block = false;
+    bool holds_anchor = false;
+  };
+
+  LineMarks marks_at(const yaml::Node& node) const;
   bool is_block_scalar(const yaml::Node& node) const;
   yaml::Node embedded(const yaml::Node& node);
   void report_unknown(const yaml::Node& entry, const yaml::Node& parent, const std::vector<std::string_view>& names);
 
   std::string file_;
-  std::vector<std::string> source_lines_;
+  std::vector<LineMarks> line_marks_;
   std::size_t refusals_ = 0;
   // The parser's limits are for one document, and each string may be another.
   std::size_t embedded_nodes_ = 0;

@@ -1,10 +1,12 @@
 #include "plans/rke2/render.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/format.h>
 
 #include "base/crypto.hpp"
+#include "base/limits.hpp"
 #include "base/text.hpp"
 #include "base/yaml.hpp"
 #include "plans/rke2/checks.hpp"
@@ -201,14 +203,28 @@ void prepare_for_profile(Plan& plan, const Config& config, const model::Roles& r
 
 // The runtime takes a manifest's resources away when the file is emptied, but not when it is deleted.
 void retire_files(Plan& plan, const std::vector<std::string>& earlier, std::string_view runtime) {
+  std::set<std::string> current;
+  for (const auto& file : plan.files) current.insert(file.path);
   for (const auto& path : earlier) {
-    if (std::ranges::find(plan.files, path, &File::path) != plan.files.end()) continue;
+    if (!current.insert(path).second) continue;
     if (text::contains(path, "/server/manifests/drover-")) {
       plan.files.push_back({.path = path, .content = std::string(written_by)});
     } else if (path.starts_with(fmt::format("/etc/rancher/{}/", runtime)) || path.starts_with("/etc/default/")) {
       plan.files.push_back({.path = path, .remove = true});
     }
   }
+}
+
+// Aliases can make a plan that no node would take, and that the hub could not read back from its store. Only a large
+// one is worth the time that it takes to be sure.
+Status check_size(const Plan& plan) {
+  std::size_t bytes = 0;
+  for (const auto& file : plan.files) bytes += limits::kib + file.path.size() + file.content.size();
+  if (bytes < limits::plan_bytes / 8) return {};
+  auto read_back = parse_plan(serialize(plan));
+  if (read_back) return {};
+  read_back.error().remedy = "Make additionalManifest, chartValues or registries in cluster.yaml smaller.";
+  return fail(read_back);
 }
 
 Status check_membership(const model::NodeSpec& node, const RenderInputs& inputs) {
@@ -252,6 +268,7 @@ Result<Plan> render_plan(const Cluster& cluster, const model::NodeSpec& node, co
   retire_files(plan, inputs.earlier_files, name);
   runtime.archive = plan.downloads[0].path;
   plan.runtime = std::move(runtime);
+  if (auto fits = check_size(plan); !fits) return fail(fits);
   return plan;
 }
 

@@ -38,7 +38,8 @@ Result<enroll::JoinRequest> request_from(const JoinOptions& options) {
       return bad_input("--token-file: " + (token ? options.token_file + " is empty" : token.error().message),
                        "Give it a file that holds only the token.");
     }
-    flags.token = *token;
+    // Editors on Windows put a byte order mark first.
+    flags.token = token->substr(token->starts_with("\xEF\xBB\xBF") ? 3 : 0);
   }
   const auto pasted = pasted_input(options.from);
   if (!pasted) return fail(pasted);

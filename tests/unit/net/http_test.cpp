@@ -47,7 +47,7 @@ Status connect_to(const Identity& identity, const net::TlsOptions& tls, const st
 TEST_CASE("a request and its response arrive whole") {
   const auto ca = issue_identity("ca");
   const auto identity = issue_identity("server", "IP:127.0.0.1,IP:::1", &ca);
-  const auto body = random_hex(700'000);
+  const auto body = random_hex(64 * limits::kib);
   for (const auto* presented : {&identity, static_cast<const Identity*>(nullptr)}) {
     for (const std::string host : {"127.0.0.1", "::1"}) {
       const auto client = [&](net::Url url) -> Task<> {
