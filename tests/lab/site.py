@@ -105,6 +105,10 @@ class Site:
         self.on_close(started.kill)
         return started
 
+    def process_ids(self) -> list[int]:
+        """Of all that were started through it, running or not."""
+        return [each.pid for each in self._processes]
+
     def logs(self, lines: int = 60) -> dict[str, str]:
         """The ends of the logs, by title, for the report of a failed test."""
         tails = {each.log.name: each.output().splitlines()[-lines:] for each in self._processes}
