@@ -1,6 +1,7 @@
 #include "apply/history.hpp"
 
 #include <algorithm>
+#include <ctime>
 
 #include "base/json.hpp"
 #include "plans/format/plan.hpp"
@@ -16,6 +17,12 @@ std::string history_name(TimePoint time) {
   std::erase_if(name, [](char letter) { return letter == '-' || letter == ':' || letter == 'Z'; });
   std::ranges::replace(name, 'T', '-');
   return name.append(history_suffix);
+}
+
+std::optional<TimePoint> time_in_name(const Path& entry) {
+  std::tm parts{};
+  if (strptime(entry.filename().c_str(), "%Y%m%d-%H%M%S", &parts) == nullptr) return std::nullopt;
+  return TimePoint(std::chrono::seconds(timegm(&parts)));
 }
 
 }  // namespace
@@ -35,6 +42,8 @@ Status add_to_history(const Path& directory, std::string_view plan_bytes, TimePo
     const auto newest = read_file(entries->back(), limits::message_bytes).and_then(json::parse_object);
     if (newest && json::string_at(*newest, "Checksum") == checksum) return {};
   }
+  // The names give the order, also where the clock was set back.
+  if (!entries->empty()) now = std::max(now, time_in_name(entries->back()).value_or(now));
   // Names count seconds, and plans can come faster than that.
   while (std::ranges::binary_search(*entries, directory / history_name(now))) now += 1s;
   const json::Object entry{{"Plan", json::parse(plan_bytes).value_or(nullptr)}, {"Checksum", checksum}};

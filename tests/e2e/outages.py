@@ -180,7 +180,7 @@ class HostUnderRancher(Witness):
 
     def __init__(self, host: Host, rancher: Rancher, hub: RunningHub, env: dict | None = None):
         super().__init__(hub, host.name, in_host(host))
-        self.host, self.plans = host, 0
+        self.host, self.rancher, self.plans = host, rancher, 0
         flags = [*rancher.join_flags("worker"), *report_flags(hub)]
         self.run("join", *flags, env=env, timeout=PATIENCE)
         self.machine = rancher.machine()

@@ -113,8 +113,8 @@ def a_proxy_cuts_idle_connections(scene: Scene) -> None:
             node.wait_applied()
             node.deliver()
     prove_nothing_lost(*nodes)
-    assert "Idle Connection" in proxy.process.output()
-    assert any("rancher" in request for request in proxy.requests())
+    watches = [each for each in ranched.rancher.requests if "watch" in each.query]
+    assert len(watches) > 1 and {each.client for each in watches} == {scene.site.address}
 
 
 def a_plan_that_takes_longer_than_the_silence_limit_arrives(scene: Scene) -> None:

@@ -7,7 +7,8 @@ from concurrent.futures import Future
 import pytest
 
 from fleet_scene import reporting
-from lab import Host, holds_for, wait_for
+from lab import Host, MockServer, Response, holds_for, wait_for
+from lab.https import kubeconfig
 from outages import (
     PATIENCE,
     HostUnderHub,
@@ -150,6 +151,23 @@ def commands_ride_through_a_restart_of_the_hub(scene: Scene) -> None:
     assert wait.wait() == 0
 
 
+def a_watch_rides_through_a_restart_of_rancher(scene: Scene) -> None:
+    nothing = Response(body={"kind": "List", "metadata": {}, "items": []})
+    server, config = MockServer(scene.site, {"*": nothing}), scene.site.new_path("kubeconfig")
+    config.write_text(json.dumps(kubeconfig(server.url, {}, {"token": "a-token"})))
+    watch = scene.site.spawn([scene.hub_binary, "nodes", "--watch", f"--kubeconfig={config}"])
+
+    def refuse_the_second_reading(request) -> Response:
+        paths = [each.target for each in server.requests]
+        return Response(503) if paths.count(paths[0]) == 2 else nothing
+
+    watch.wait_until(lambda: server.requests, PATIENCE, "a first reading")
+    server.routes["*"] = refuse_the_second_reading
+    watch.wait_for_output("Waiting: .* 503", PATIENCE)
+    asked = len(server.requests)
+    watch.wait_until(lambda: len(server.requests) > asked, PATIENCE, "another reading")
+
+
 def commands_ride_through_a_restart_of_the_agent(scene: Scene) -> None:
     node = Node(scene.site, scene.rancher(), scene.drover).start()
     node.machine.deliver(node.plan("first", node.gate))
@@ -170,7 +188,11 @@ IN_A_HOST = (
     a_journald_that_hangs_holds_up_nothing,
     the_runtime_is_started_and_its_log_is_read,
 )
-PLAIN = (commands_ride_through_a_restart_of_the_hub, commands_ride_through_a_restart_of_the_agent)
+PLAIN = (
+    a_watch_rides_through_a_restart_of_rancher,
+    commands_ride_through_a_restart_of_the_hub,
+    commands_ride_through_a_restart_of_the_agent,
+)
 STORIES = {story.__name__: story for story in IN_A_HOST + PLAIN}
 
 

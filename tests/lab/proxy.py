@@ -22,7 +22,7 @@ class Proxy:
         self.url = f"http://{user}:{password}@{place}" if password else self.bare_url
         config = site.new_path("tinyproxy.conf")
         config.write_text(
-            f"Listen {site.address}\nPort {self.port}\nTimeout {idle_timeout}\nLogLevel Info\n"
+            f"Listen {site.address}\nPort {self.port}\nTimeout {idle_timeout}\nLogLevel Connect\n"
             + (f"BasicAuth {user} {password}\n" if password else "")
         )
         self.process = site.spawn(["tinyproxy", "-d", "-c", config])

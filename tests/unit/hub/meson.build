@@ -1,3 +1,4 @@
 sources = files(
+  'history_clock_test.cpp',
   'hub_test.cpp',
 )
