@@ -62,6 +62,13 @@ Status write_unit_files(Changes& changes, const ServiceSetup& setup) {
   return changes.write(drop_in_file(), drop_in_text(setup.binary, setup.paths), 0644);
 }
 
+bool written_after(const Path& file, TimePoint time) {
+  struct stat facts{};
+  if (stat(file.c_str(), &facts) != 0) return false;
+  const auto written = std::chrono::seconds(facts.st_mtim.tv_sec) + std::chrono::nanoseconds(facts.st_mtim.tv_nsec);
+  return std::chrono::floor<Duration>(written) > time.time_since_epoch();
+}
+
 bool has_children(std::uint32_t pid) {
   const auto threads = list_directory(fmt::format("/proc/{}/task", pid)).value_or(std::vector<Path>());
   return std::ranges::any_of(threads,
@@ -171,8 +178,11 @@ Task<Status> install_service(Changes& changes, const ServiceSetup& setup, Narrat
   auto watched = setup.read_at_start;
   watched.insert(watched.end(),
                  {setup.binary, unit_file(setup.unit), drop_in_file(), environment_file(setup.unit, setup.paths)});
-  const bool restart =
-      stock_agent_runs || std::ranges::any_of(watched, [&](const Path& file) { return changes.changed(file); });
+  // A file that is newer than the service may be the work of a join that was killed before it came to the restart.
+  const auto unread = [&](const Path& file) {
+    return changes.changed(file) || (before->active() && written_after(file, before->started));
+  };
+  const bool restart = stock_agent_runs || std::ranges::any_of(watched, unread);
   const char* outcome = !before->active() ? "Starting {}" : (restart ? "Restarting {}" : "{} runs already, unchanged");
   narrator.say(fmt::format(fmt::runtime(outcome), setup.unit));
   auto started = co_await bring_up(setup.unit, restart ? host::Job::restart : host::Job::start, narrator);
