@@ -17,6 +17,7 @@ namespace {
 
 constexpr const char* usual_prefix = "/usr/local";
 constexpr const char* package_prefix = "/usr";
+constexpr const char* unpacking_folder = ".drover-unpacking";
 constexpr const char* admin_units = "/etc/systemd/system";
 
 constexpr std::string_view k3s_unit = R"([Unit]
@@ -148,7 +149,7 @@ Status place_rke2(const plans::Runtime& runtime, const Path& staging, const Path
 Status install_release(const plans::Runtime& runtime, const Path& prefix, const Path& unit_directory) {
   if (runtime.name == "k3s") return install_k3s(runtime, prefix, unit_directory);
   // Files are copied from here, not renamed, so that each gets the SELinux label of its own folder.
-  const auto staging = prefix / ".drover-unpacking";
+  const auto staging = prefix / unpacking_folder;
   auto placed = remove_path(staging).and_then([&] { return place_rke2(runtime, staging, prefix, unit_directory); });
   std::ignore = remove_path(staging);
   return placed;
@@ -160,6 +161,8 @@ Task<Status> install_runtime(const plans::Runtime& runtime, const Run& run) {
   const auto program = program_under(prefix, runtime);
   const auto installed = co_await installed_version(program);
   if (installed == runtime.version) {
+    // An install that was killed just after it had placed the program has left a whole release there.
+    co_await offload([&] { std::ignore = remove_path(prefix / unpacking_folder); });
     step.skipped(fmt::format("{} is {} already", program.string(), installed));
     co_return Status();
   }
