@@ -139,7 +139,8 @@ class TreeBuilder {
           if (!map.is_map()) refuse(key.mark, "'<<' takes a map or a list of maps");
           std::ranges::move(map.children, std::back_inserter(merged));
         }
-      } else if (const auto [known, added] = positions.emplace(entry.key, entries.size()); added) {
+      } else if (const auto [known, added] = positions.emplace(entry.key, entries.size());
+                 added || repeated_ == RepeatedKeys::keep_all) {
         entries.push_back(std::move(entry));
       } else if (repeated_ == RepeatedKeys::last_wins) {
         entries[known->second] = std::move(entry);

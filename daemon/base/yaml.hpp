@@ -35,7 +35,8 @@ struct Node {
   std::optional<bool> as_bool() const;
 };
 
-enum class RepeatedKeys { refuse, last_wins };
+// With `keep_all`, a map has every entry as it was written.
+enum class RepeatedKeys { refuse, last_wins, keep_all };
 
 // One document; an empty one is a null node. An error starts with "line N: ".
 Result<Node> parse(std::string_view source, RepeatedKeys repeated = RepeatedKeys::refuse);

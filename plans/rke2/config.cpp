@@ -122,7 +122,8 @@ Result<Config> merge_config(std::vector<ConfigFile> files) {
                            [](const ConfigFile& file) { return is_drop_in(file) ? file.path : std::string(); });
   Config config;
   for (const auto& file : files) {
-    const auto document = yaml::parse(file.text, yaml::RepeatedKeys::last_wins);
+    // The runtime takes each line in turn, so a "key+" that stands twice in one file adds twice.
+    const auto document = yaml::parse(file.text, yaml::RepeatedKeys::keep_all);
     if (!document) return unreadable_config(problem_from_syntax(document.error(), file.path));
     if (!document->is_null() && !document->is_map()) {
       return unreadable_config({{file.path, document->line}, "the file must hold lines of the form 'key: value'"});

@@ -2,16 +2,15 @@
 
 #include <algorithm>
 #include <array>
-#include <sstream>
-
-#include <rapidcheck.h>
 
 #include "plans/rollout/versions.hpp"
+#include "support/property.hpp"
 #include "support/testing.hpp"
 
 namespace drover::plans::rollout {
 namespace {
 
+using testing::any_below;
 using Members = std::vector<Member>;
 
 // Words such as "ec up due": its roles (e, c, w), and then how it is. With no more words it has only just enrolled.
@@ -110,21 +109,6 @@ TEST_CASE("a cluster goes up one minor version at a time") {
   CHECK(verdict("v1.33.5+k3s1") == testing::Has{"another distribution"});
 }
 
-template <typename Property>
-void check_rollout_property(Property property) {
-  rc::detail::TestParams params;
-  params.seed = 20260105;
-  params.maxSuccess = 500;
-  const auto result = rc::detail::checkTestable(property, rc::detail::TestMetadata(), params);
-  std::ostringstream report;
-  rc::detail::printResultMessage(result, report);
-  CHECK_MESSAGE(result.template is<rc::detail::SuccessResult>(), report.str());
-}
-
-std::size_t any_below(std::size_t end) {
-  return *rc::gen::resize(100, rc::gen::inRange<std::size_t>(0, end));
-}
-
 // Nodes that do as they are told, each in its own time.
 struct RolloutWorld {
   Members members;
@@ -136,6 +120,10 @@ struct RolloutWorld {
     constexpr std::array kinds{"w", "w", "w", "w", "ec", "ec", "ecw", "e", "ew", "c", "cw"};
     for (auto left = any_below(12); left > 0; --left)
       members.push_back(member_in_words(kinds[any_below(kinds.size())]));
+    if (members.empty()) members.push_back(member_in_words("w"));
+  }
+
+  void enrol_missing_roles() {
     const auto missing = missing_roles(members);
     if (missing.etcd) members.push_back(member_in_words("e"));
     if (missing.control_plane) members.push_back(member_in_words("c"));
@@ -148,22 +136,59 @@ struct RolloutWorld {
   std::size_t etcd_answering() const {
     return count([](const Member& each) { return each.roles.etcd && each.joined && each.online && each.etcd_up; });
   }
+  bool api_answers() const {
+    return count([](const Member& each) { return each.roles.control_plane && each.online && each.api_up; }) > 0;
+  }
 
   void check_may_go(const Member& member, Verdict verdict) const {
     RC_ASSERT(member.online && !policy.paused);
+    RC_ASSERT(count([](const Member& each) { return each.roles.etcd; }) > 0U);
+    RC_ASSERT(count([](const Member& each) { return each.roles.control_plane; }) > 0U);
+    if (verdict == Verdict::update) RC_ASSERT(member.change == Change::in_place || !member.joined || member.in_turn);
     if (verdict == Verdict::found) RC_ASSERT(member.roles.etcd && count(&Member::started) == 0U);
     if (verdict == Verdict::join && member.roles.server()) RC_ASSERT(etcd_answering() > 0U);
-    if (verdict == Verdict::join && !member.roles.server()) {
-      RC_ASSERT(count([](const Member& each) { return each.roles.control_plane && each.online && each.api_up; }) > 0U);
-    }
+    if (verdict != Verdict::update && !member.roles.server()) RC_ASSERT(api_answers());
     if (verdict != Verdict::take_turn) return;
     RC_ASSERT(count([](const Member& each) { return each.in_turn && (each.stalled || !each.online); }) == 0U);
     const auto etcd_members = count([](const Member& each) { return each.roles.etcd && each.started; });
     if (member.roles.etcd && member.etcd_up && etcd_members >= 3) RC_ASSERT(etcd_answering() - 1 > etcd_members / 2);
+    if (member.roles.etcd && member.etcd_up && etcd_members == 2) RC_ASSERT(etcd_answering() == 2U);
     if (member.roles.server()) return;
     RC_ASSERT(count([](const Member& each) {
                 return each.roles.server() && each.joined && (each.in_turn || each.change == Change::restart);
               }) == 0U);
+  }
+
+  void check_may_wait(const Member& member, const Decision& decision) const {
+    if (decision.reason == Reason::halted) {
+      const auto& named = members.at(decision.waits_for.value());
+      RC_ASSERT(named.in_turn && (named.stalled || !named.online));
+    }
+    if (!member.online || policy.paused || member.change == Change::none) return;
+    RC_ASSERT(decision.verdict == Verdict::wait && member.change != Change::in_place);
+    RC_ASSERT(!member.in_turn || decision.reason == Reason::quorum);
+    RC_ASSERT(member.started || member.roles.server() || !api_answers());
+  }
+
+  // Of a node that goes and one that waits, the one that goes has the better claim.
+  void check_order(std::size_t going, std::size_t waiting, const std::vector<Decision>& decisions) const {
+    const auto& first = members[going];
+    const auto& later = members[waiting];
+    if (decisions[waiting].verdict != Verdict::wait || decisions[waiting].reason == Reason::quorum) return;
+    const auto verdict = decisions[going].verdict;
+    if (verdict == Verdict::found && later.roles.etcd) RC_ASSERT(going < waiting);
+    if (verdict == Verdict::join && first.roles.server() && !later.started && later.roles.control_plane) {
+      RC_ASSERT(first.roles.control_plane || api_answers());
+    }
+    if (verdict != Verdict::take_turn || !later.joined || first.roles.server() != later.roles.server()) return;
+    RC_ASSERT(!first.healthy || later.healthy);
+    RC_ASSERT(first.healthy != later.healthy || first.roles.etcd || !later.roles.etcd);
+  }
+
+  void check_entrance(std::size_t joining) const {
+    const auto& entrance = members.at(Entrances(members).choose(joining, {}).value());
+    RC_ASSERT(entrance.joined && entrance.online && entrance.healthy);
+    RC_ASSERT((members[joining].roles.server() ? entrance.roles.etcd : entrance.roles.control_plane));
   }
 
   void hand_out_plans() {
@@ -172,7 +197,13 @@ struct RolloutWorld {
       const auto& [verdict, reason, on] = decisions[index];
       RC_ASSERT((verdict == Verdict::wait) == (reason != Reason::none));
       RC_ASSERT(on.value_or(members.size()) != index);
-      if (verdict != Verdict::stay && verdict != Verdict::wait) check_may_go(members[index], verdict);
+      if (verdict == Verdict::stay || verdict == Verdict::wait) {
+        check_may_wait(members[index], decisions[index]);
+        continue;
+      }
+      check_may_go(members[index], verdict);
+      for (std::size_t other = 0; other < members.size(); ++other) check_order(index, other, decisions);
+      if (verdict == Verdict::join) check_entrance(index);
     }
     for (std::size_t index = 0; index < members.size(); ++index) carry_out(members[index], decisions[index].verdict);
     RC_ASSERT(foundings <= 1U);
@@ -205,17 +236,20 @@ struct RolloutWorld {
 
   void something_happens() {
     auto& member = members[any_below(members.size())];
-    const auto what = any_below(20);
+    const auto what = any_below(23);
     if (what == 0) change_all();
     if (what == 1) policy.paused = any_below(3) == 0;
     if (what == 2 || what == 3) member.online = any_below(3) != 0;
     if (what == 4) member.etcd_up = member.api_up = member.healthy = false;
     if (what == 5) member.stalled = member.started && !member.healthy;
-    if (what > 5) come_up(member);
+    if (what == 6 && member.change == Change::none) member.change = Change::in_place;
+    if (what == 7 || what == 8) enrol_missing_roles();
+    if (what > 8) come_up(member);
   }
 
   void run_with_no_faults() {
     policy.paused = false;
+    enrol_missing_roles();
     for (auto& member : members) member.online = true;
     for (std::size_t round = 0; round <= members.size(); ++round) {
       std::ranges::for_each(members, come_up);
@@ -226,7 +260,7 @@ struct RolloutWorld {
 };
 
 TEST_CASE("whatever happens to the nodes, the rules hold, and the rollout ends once the faults do") {
-  check_rollout_property([] {
+  testing::check_property(500, [] {
     RolloutWorld world;
     for (int step = 0; step < 80; ++step) {
       world.something_happens();
@@ -238,7 +272,7 @@ TEST_CASE("whatever happens to the nodes, the rules hold, and the rollout ends o
 }
 
 TEST_CASE("a change that no node survives takes one server, or one batch of workers") {
-  check_rollout_property([] {
+  testing::check_property(500, [] {
     RolloutWorld world;
     world.run_with_no_faults();
     const bool servers_too = any_below(2) == 0;
