@@ -23,8 +23,8 @@ std::string group_text(const RE2& expression, const Groups& groups, const std::s
   return index < groups.size() ? std::string(groups[index]) : "";
 }
 
-std::string expand_groups(const RE2& expression, const Groups& groups, std::string_view replacement) {
-  const RE2 variable(R"(\$(?:([\pL\p{Nd}_]+)|\{([\pL\p{Nd}_]+)\}))");
+std::string expand_groups(const RE2& variable, const RE2& expression, const Groups& groups,
+                          std::string_view replacement) {
   std::string expanded;
   for (re2::StringPiece rest(replacement.data(), replacement.size()); !rest.empty();) {
     if (std::string bare, braced; RE2::Consume(&rest, variable, &bare, &braced)) {
@@ -47,6 +47,8 @@ Result<std::string> replace_matches(std::string_view subject, const std::string&
   const RE2 expression(spelled, RE2::Quiet);
   if (!expression.ok()) return fail(expression.error());
 
+  // Unicode's classes are slow to compile, so this is not done for each match.
+  const RE2 variable(R"(\$(?:([\pL\p{Nd}_]+)|\{([\pL\p{Nd}_]+)\}))");
   const re2::StringPiece whole(subject.data(), subject.size());
   const int group_count = expression.NumberOfCapturingGroups() + 1;
   Groups groups(static_cast<std::size_t>(group_count));
@@ -58,7 +60,7 @@ Result<std::string> replace_matches(std::string_view subject, const std::string&
     const auto start = static_cast<std::size_t>(groups[0].data() - subject.data());
     const bool empty_after_a_match = groups[0].empty() && start == copied && from > 0;
     replaced += subject.substr(copied, start - copied);
-    if (!empty_after_a_match) replaced += expand_groups(expression, groups, replacement);
+    if (!empty_after_a_match) replaced += expand_groups(variable, expression, groups, replacement);
     copied = start + groups[0].size();
     from = groups[0].empty() ? copied + 1 : copied;
   }

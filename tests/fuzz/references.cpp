@@ -49,8 +49,7 @@ void check_challenge(std::string_view input) {
 void check_rewrite(std::string_view input) {
   const auto pattern = take_line(input);
   const auto replacement = take_line(input);
-  // Each match compiles the pattern of a variable, which is slow under the sanitizers.
-  const auto repository = take_line(input).substr(0, 24);
+  const auto repository = take_line(input).substr(0, 255);
   if (!succeeded(image::replace_matches(repository, pattern, replacement))) return;
   EXPECT_SAME(sure(image::replace_matches(repository, pattern, "${0}")), repository);
   EXPECT(sure(image::replace_matches(repository, pattern, "")).size() <= repository.size());
