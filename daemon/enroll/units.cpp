@@ -12,6 +12,11 @@ std::string in_quotes(std::string_view value) {
   return '"' + text::replace_all(text::replace_all(value, "\\", "\\\\"), "\"", "\\\"") + '"';
 }
 
+// systemd ends a line at either.
+std::string on_one_line(std::string_view value) {
+  return text::replace_all(text::replace_all(value, "\n", "\\n"), "\r", "\\r");
+}
+
 std::string with_binary(std::string_view unit, const Path& binary) {
   return text::replace_all(unit, "/usr/bin/drover", unit_word(binary.string()));
 }
@@ -39,7 +44,7 @@ std::string without_quotes(std::string_view value) {
 
 std::string unit_word(std::string_view value) {
   auto word = text::replace_all(value, "%", "%%");
-  return word.find_first_of(" \t\"'\\") == std::string::npos ? word : in_quotes(word);
+  return word.find_first_of(" \t\r\n\"'\\") == std::string::npos ? word : on_one_line(in_quotes(word));
 }
 
 Path unit_file(std::string_view unit) {
@@ -55,8 +60,9 @@ Path environment_file(std::string_view unit, const Paths& paths) {
 }
 
 std::string own_unit_text(const Path& binary, const Paths& paths) {
-  const auto unit = text::replace_all(with_binary(own_unit_template, binary), environment_file(own_unit, {}).string(),
-                                      text::replace_all(environment_file(own_unit, paths).string(), "%", "%%"));
+  const auto file = on_one_line(text::replace_all(environment_file(own_unit, paths).string(), "%", "%%"));
+  const auto unit =
+      text::replace_all(with_binary(own_unit_template, binary), environment_file(own_unit, {}).string(), file);
   return with_folders(unit, paths);
 }
 

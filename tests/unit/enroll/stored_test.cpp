@@ -135,6 +135,18 @@ TEST_CASE("units name the binary and the folders") {
   CHECK(enroll::parse_environment(stock).at("CATTLE_AGENT_STRICT_VERIFY") == "true");
 }
 
+TEST_CASE("no path or variable starts a line of its own in a unit") {
+  const std::string odd = "/a\"\nUser=b\rUser=c";
+  const enroll::Paths paths{.config_dir = odd, .state_dir = odd, .run_dir = odd};
+  for (const auto& written : {enroll::own_unit_text(odd, paths), enroll::drop_in_text(odd, paths),
+                              enroll::stock_unit_text(odd, {.config_dir = odd}),
+                              enroll::environment_text({Secret(odd), Secret(odd), odd}, false)}) {
+    CHECK(written == Has{"User=b"});
+    CHECK_FALSE(text::replace_all(written, "\r", "\n") == Has{"\nUser="});
+  }
+  CHECK(enroll::unit_word(odd) == R"("/a\"\nUser=b\rUser=c")");
+}
+
 TEST_CASE("proxy variables are saved in the stock order, and read back") {
   CHECK(enroll::environment_text({Secret("http://a"), Secret("http://b"), "x, y z"}, false) ==
         "HTTP_PROXY=http://a\nHTTPS_PROXY=http://b\nNO_PROXY=x,y,z\n");
