@@ -1,4 +1,5 @@
 sources = files(
+  'drain.cpp',
   'journal.cpp',
   'process.cpp',
   'systemd.cpp',

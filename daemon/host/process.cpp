@@ -5,7 +5,6 @@
 #include <cstring>
 #include <fcntl.h>
 #include <future>
-#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <thread>
@@ -16,6 +15,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "host/drain.hpp"
 
 namespace drover::host {
 namespace {
@@ -125,20 +125,8 @@ class OutputPipe {
   OutputPipe(const OutputPipe&) = delete;
   OutputPipe& operator=(const OutputPipe&) = delete;
 
-  // Whatever the child left in the background would die of SIGPIPE if we closed the pipe, and block if we kept it
-  // without reading.
   ~OutputPipe() {
-    if (closed_) return;
-    try {
-      std::thread([end = Fd(pipe_.release())] {
-        std::array<char, 4096> discarded{};
-        for (pollfd readable{end.get(), POLLIN, 0};; ::poll(&readable, 1, -1)) {
-          if (::read(end.get(), discarded.data(), discarded.size()) == 0) return;
-        }
-      }).detach();
-    } catch (const std::exception&) {
-      closed_ = true;  // with no thread to be had, closing is all that is left
-    }
+    if (!closed_) drain_in_background(Fd(pipe_.release()));
   }
 
   // Until it is cancelled.
