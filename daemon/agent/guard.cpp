@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/state_file.hpp"
 #include "net/certificates.hpp"
 #include "net/kube.hpp"
 
@@ -62,41 +63,63 @@ Task<std::optional<plans::GuardedValues>> values_of_joined_node(const std::vecto
 
 Guard::Guard(const Path& state_dir, bool may_hold) : file_(state_dir / "guarded.json"), may_hold_(may_hold) {}
 
-Task<std::optional<plans::GuardedValues>> Guard::running_values(const std::vector<plans::ConfigFile>& on_disk) {
-  const auto stored = read_file(file_).and_then(json::parse_object).value_or(json::Object());
-  if (json::integer_at(stored, "version") != guard_version) co_return co_await values_of_joined_node(on_disk);
-  const auto& running = json::object_at(stored, "running");
-  if (running.empty()) co_return std::nullopt;
-  if (auto values = plans::guarded_values_from_json(running)) co_return std::move(*values);
-  co_return co_await values_of_joined_node(on_disk);
+Task<> Guard::load(const std::vector<plans::ConfigFile>& on_disk) {
+  const auto stored = read_state(file_);
+  const bool known = json::integer_at(stored, "version") == guard_version;
+  const auto values_at = [&](const char* key) {
+    auto values = plans::guarded_values_from_json(json::object_at(stored, key));
+    return known && values ? Values(std::move(*values)) : Values();
+  };
+  auto running = values_at("running");
+  const bool cleared = known && json::object_at(stored, "running").empty();
+  if (!running && !cleared) running = co_await values_of_joined_node(on_disk);
+  running_ = std::move(running);
+  before_approval_ = values_at("before_approval");
 }
 
-Task<Status> Guard::record(const std::optional<plans::GuardedValues>& values) {
-  const auto content =
-      json::dump({{"version", guard_version}, {"running", values ? json::Value(to_json(*values)) : json::Value()}});
-  if (auto written = co_await offload([&] { return update_file(file_, content); }); !written) co_return fail(written);
-  co_return Status();
+Task<Status> Guard::record(const Values& running, const Values& before_approval) {
+  json::Object stored{{"version", guard_version},
+                      {"running", running ? json::Value(to_json(*running)) : json::Value()}};
+  if (before_approval) stored["before_approval"] = to_json(*before_approval);
+  co_return co_await offload([&] { return write_state(file_, sealed(stored)); });
+}
+
+// An approval changes the config, and not the providerID that the Node registered with. So where the Node answers, it
+// says which provider the node has: the old one still or, if it has registered anew, the approved one.
+Task<Guard::Values> Guard::values_gone_back_to(const std::vector<plans::ConfigFile>& on_disk) {
+  auto earlier = before_approval_ ? before_approval_ : running_;
+  const auto joined = co_await values_of_joined_node(on_disk);
+  if (!running_ || !joined || joined->provider_scheme.empty()) co_return earlier;
+  earlier->provider_scheme = joined->provider_scheme;
+  // The guards take any scheme for a spelling of the name beside it, so the old name must go.
+  earlier->values["cloud-provider-name"] = joined->provider_scheme;
+  co_return earlier;
 }
 
 Task<plans::GuardDecision> Guard::check(const plans::Plan& plan, bool approved) {
   // A restore's stop plan may carry no config, and must still clear the values.
   if (!bears_on_a_runtime(plan)) co_return plans::guard_plan(std::nullopt, plan, {});
   const auto on_disk = co_await offload(read_runtime_configs);
-  running_ = co_await running_values(on_disk);
-  co_return plans::guard_plan(running_, plan, on_disk, may_hold_ && !approved);
+  co_await load(on_disk);
+  auto decision = plans::guard_plan(running_, plan, on_disk, may_hold_ && !approved);
+  if (!decision.held) co_return decision;
+  const auto earlier = co_await values_gone_back_to(on_disk);
+  auto going_back = plans::guard_plan(earlier, plan, on_disk);
+  co_return going_back.held ? std::move(decision) : std::move(going_back);
 }
 
 Task<Status> Guard::before_run(const plans::GuardDecision& decision, bool approved) {
-  if (decision.action == plans::GuardAction::pass_and_clear) co_return co_await record(std::nullopt);
+  if (decision.action == plans::GuardAction::pass_and_clear) co_return co_await record(std::nullopt, std::nullopt);
   if (!decision.next) co_return Status();
+  if (approved) co_return co_await record(decision.next, before_approval_ ? before_approval_ : running_);
   // What was read off the host is kept, because the plan is about to change the files that it was read from.
-  co_return co_await record(approved ? decision.next : running_);
+  co_return co_await record(running_, before_approval_);
 }
 
 Task<Status> Guard::plan_is_in_force(const plans::Plan& plan) {
   const auto decision = co_await check(plan, false);
   if (decision.action != plans::GuardAction::pass || !decision.next) co_return Status();
-  co_return co_await record(decision.next);
+  co_return co_await record(decision.next, std::nullopt);
 }
 
 }  // namespace drover::agent

@@ -24,12 +24,17 @@ class Guard {
   Task<Status> plan_is_in_force(const plans::Plan& plan);
 
  private:
-  Task<std::optional<plans::GuardedValues>> running_values(const std::vector<plans::ConfigFile>& on_disk);
-  Task<Status> record(const std::optional<plans::GuardedValues>& values);
+  using Values = std::optional<plans::GuardedValues>;
+
+  Task<> load(const std::vector<plans::ConfigFile>& on_disk);
+  Task<Status> record(const Values& running, const Values& before_approval);
+  Task<Values> values_gone_back_to(const std::vector<plans::ConfigFile>& on_disk);
 
   Path file_;
   bool may_hold_;
-  std::optional<plans::GuardedValues> running_;  // as the last check found it
+  // As the last check found them.
+  Values running_;
+  Values before_approval_;  // until an approved plan is in force, the node may well still run with these
 };
 
 }  // namespace drover::agent

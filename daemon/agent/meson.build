@@ -4,6 +4,7 @@ sources = files(
   'cluster_requests.cpp',
   'control.cpp',
   'guard.cpp',
+  'mend.cpp',
   'plan_runner.cpp',
   'plan_watch.cpp',
   'service.cpp',

@@ -6,7 +6,6 @@
 
 #include "apply/applier.hpp"
 #include "apply/history.hpp"
-#include "base/text.hpp"
 #include "model/stage.hpp"
 
 namespace drover::agent {
@@ -16,12 +15,7 @@ namespace {
 constexpr Duration admission_interval = 1s;
 // How long a stopping agent waits for a finished plan's first probe results, without which it cannot be reported.
 constexpr Duration settling_time = 3s;
-
-bool restores_etcd(const plans::Plan& plan) {
-  return std::ranges::any_of(plan.instructions, [](const plans::Instruction& instruction) {
-    return text::contains(text::join(instruction.args, " ") + instruction.script, "--cluster-reset");
-  });
-}
+constexpr Duration saving_interval = 1s;
 
 bool same_run(const source::Delivery& a, const source::Delivery& b) {
   return a.id == b.id && a.bytes == b.bytes;
@@ -31,8 +25,7 @@ bool same_run(const source::Delivery& a, const source::Delivery& b) {
 template <typename T>
 Task<std::optional<T>> unless(Task<> interruption, Task<T> task) {
   std::optional<T> result;
-  const auto keep_result = [&]() -> Task<> { result.emplace(co_await std::move(task)); };
-  co_await race(keep_result(), std::move(interruption));
+  co_await race(detail::store_result(std::move(task), result), std::move(interruption));
   co_return result;
 }
 
@@ -46,16 +39,31 @@ const char* stage_of(Phase phase) {
 }
 
 PlanRunner::PlanRunner(const std::string& slot, const Setup& setup, Admission& admission, Listener listener)
-    : setup_(setup), admission_(admission), listener_(std::move(listener)), store_(setup.paths().state_dir, slot) {
+    : setup_(setup),
+      admission_(admission),
+      listener_(std::move(listener)),
+      store_(setup.paths().state_dir, slot),
+      spare_(setup.paths().run_dir, slot) {
   auto loaded = store_.load();
   if (loaded) {
     record_ = saved_ = std::move(*loaded);
+    take_up_unsaved_outcome();
     return;
   }
   // With no record, what the server says was done counts, as on a node that is adopted.
   auto finding = model::make_finding("plan.record-unreadable", loaded.error().message);
   if (const auto aside = store_.set_aside()) finding.evidence.push_back({*aside, "is the file as it was"});
   warnings_ = {finding};
+}
+
+void PlanRunner::take_up_unsaved_outcome() {
+  const auto& started = record_.status;
+  if (started.outcome != model::outcome::running) return;
+  auto spare = spare_.load();
+  const auto run_of = [](const auto& status) { return std::tie(status.checksum, status.delivery, status.attempt); };
+  if (!spare || run_of(spare->status) != run_of(started)) return;
+  record_ = std::move(*spare);
+  unsaved_ = true;
 }
 
 void PlanRunner::resume() {
@@ -90,7 +98,7 @@ Status PlanRunner::retry(bool force) {
   if (!current_ || !current_->confirmed) {
     return fail("the server has not said yet whether the failed plan is still the current one");
   }
-  if (restores_etcd(*view_.plan) && !force) {
+  if (plans::restores_etcd(*view_.plan) && !force) {
     return fail(Error{.message = "the failed plan restores etcd, and would delete this node's etcd data once more",
                       .remedy = "If the snapshot is still there and that is meant, add --force."});
   }
@@ -121,6 +129,11 @@ Task<> PlanRunner::until_disturbed() {
 }
 
 Task<> PlanRunner::run() {
+  co_await race(serve_until_stopped(), keep_record_saved());
+  if (unsaved_) std::ignore = co_await save_record();
+}
+
+Task<> PlanRunner::serve_until_stopped() {
   while (!stopping_) {
     disturbed_ = false;
     if (const auto current = current_) {
@@ -235,10 +248,12 @@ Task<> PlanRunner::run_admitted(const source::Delivery& delivery, const plans::P
 
 Task<> PlanRunner::finish_run(const source::Delivery& delivery, std::optional<model::Finding> failure) {
   apply::end_run(record_, delivery, std::move(failure), wall_time());
-  // The result is reported all the same, and the next save tries again.
+  // The result is reported all the same. The run folder is in memory, and outlasts a restart of drover.
   if (const auto saved = co_await save_record(); !saved) {
-    warnings_.push_back(model::finding_from(fail(saved, "saving the plan's outcome").value(), "plan.step-failed"));
-    warnings_.back().severity = model::Severity::warning;
+    std::ignore = co_await offload([&] { return spare_.save(record_); });
+    unsaved_outcome_ = model::finding_from(fail(saved, "saving the plan's outcome").value(), "plan.step-failed");
+    unsaved_outcome_->severity = model::Severity::warning;
+    warnings_.push_back(*unsaved_outcome_);
   }
   if (record_.failure && current_ && same_run(current_->delivery, delivery)) report(record_.status);
 }
@@ -340,11 +355,30 @@ void PlanRunner::report(plans::PlanStatus status) {
 
 Task<Status> PlanRunner::save_record() {
   const auto turn = co_await saving_.lock();
-  if (record_ == saved_) co_return Status();
-  auto record = record_;
-  auto saved = co_await offload([&] { return store_.save(record); });
-  if (saved) saved_ = std::move(record);
-  co_return saved;
+  if (record_ != saved_) {
+    auto record = record_;
+    if (auto saved = co_await offload([&] { return store_.save(record); }); !saved) {
+      unsaved_ = true;
+      save_failed_.notify();
+      co_return saved;
+    }
+    saved_ = std::move(record);
+  }
+  // A spare that stays does no harm: it counts only beside the record of its own unfinished run.
+  if (std::exchange(unsaved_, false)) std::ignore = spare_.remove();
+  if (const auto warning = std::exchange(unsaved_outcome_, std::nullopt)) {
+    for (auto* findings : {&warnings_, &view_.findings, &shown_.findings}) std::erase(*findings, *warning);
+    listener_.view_changed();
+  }
+  co_return Status();
+}
+
+Task<> PlanRunner::keep_record_saved() {
+  for (;;) {
+    while (!unsaved_) co_await save_failed_.wait();
+    co_await sleep_for(saving_interval);
+    std::ignore = co_await save_record();
+  }
 }
 
 apply::Run PlanRunner::run_for(const plans::Plan& plan) const {

@@ -61,7 +61,9 @@ class PlanRunner {
     bool confirmed = true;  // false for a plan that was only resumed
   };
 
+  void take_up_unsaved_outcome();
   void disturb();
+  Task<> serve_until_stopped();
   Task<> until_disturbed();
   Task<> serve(const Current& current);
   Task<> try_to_run(const source::Delivery& delivery, const plans::Plan& plan);
@@ -77,16 +79,21 @@ class PlanRunner {
   void show(Phase phase, std::string detail, std::vector<model::Finding> findings);
   void report(plans::PlanStatus status);
   Task<Status> save_record();
+  Task<> keep_record_saved();
   apply::Run run_for(const plans::Plan& plan) const;
 
   const Setup& setup_;
   Admission& admission_;
   Listener listener_;
   apply::RecordStore store_;
+  apply::RecordStore spare_;  // in the run folder, for an outcome that the disk refuses
   apply::Record record_;
   apply::Record saved_;
   TaskMutex saving_;
-  std::vector<model::Finding> warnings_;  // about the current plan, until its probes pass
+  bool unsaved_ = false;  // the last save failed
+  Signal save_failed_;
+  std::optional<model::Finding> unsaved_outcome_;  // one of the warnings
+  std::vector<model::Finding> warnings_;           // about the current plan, until its probes pass
 
   std::optional<Current> current_;
   bool approved_ = false;

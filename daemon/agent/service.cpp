@@ -7,6 +7,7 @@
 
 #include "agent/agent.hpp"
 #include "agent/control.hpp"
+#include "agent/mend.hpp"
 #include "base/text.hpp"
 #include "base/version.hpp"
 
@@ -107,6 +108,7 @@ Status run_service() {
   progress::JournalSink journal(progress::JournalSink::usual_target(), setup->settings.log_level);
   journal.say(progress::Priority::info, fmt::format("drover {} starts on {}, with plans from {}", version(),
                                                     setup->settings.node.name(), plan_origin(*setup)));
+  for (const auto& fault : mend_state(setup->paths())) journal.say(progress::Priority::warning, fault);
   // A full disk is something to report, not a reason to stay down.
   if (const auto claimed = claim_state(*setup); !claimed)
     journal.say(progress::Priority::error, claimed.error().message);

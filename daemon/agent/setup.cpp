@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "apply/record_store.hpp"
+#include "base/state_file.hpp"
 #include "base/text.hpp"
 #include "base/yaml.hpp"
 #include "host/process.hpp"
@@ -52,15 +53,14 @@ Status claim_state(const Setup& setup) {
   const auto& id = setup.settings.machine_id;
   if (auto made = make_directories(state_dir, 0700); !made) return made;
   const auto file = state_dir / "owner.json";
-  const auto owner =
-      json::string_at(read_file(file).and_then(json::parse_object).value_or(json::Object()), "machine_id");
+  const auto owner = json::string_at(read_state(file), "machine_id");
   if (id.empty() || owner == id) return {};
   if (!owner.empty()) {
     for (const auto& folder : {apply::records_folder(state_dir), progress::spool_folder(state_dir)}) {
       if (auto removed = remove_path(folder); !removed) return removed;
     }
   }
-  return write_file(file, json::dump({{"version", owner_version}, {"machine_id", id}}));
+  return write_state(file, sealed({{"version", owner_version}, {"machine_id", id}}));
 }
 
 bool installs_a_runtime(const plans::Plan& plan) {

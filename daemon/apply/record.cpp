@@ -48,13 +48,16 @@ Decision decide(const source::Delivery& delivery, const Record& record, TimePoin
 }
 
 bool inherit(Record& record, const source::Delivery& delivery) {
-  const bool counts = record.status.checksum.empty() || (delivery.overrides_record && !was_started(delivery, record));
-  if (!counts || !delivery.inherited) return false;
+  if (!delivery.inherited) return false;
+  const bool started = was_started(delivery, record);
+  const bool end_was_lost = started && delivery.reported_before && record.status.outcome == outcome::running;
+  if (!record.status.checksum.empty() && !end_was_lost && (started || !delivery.overrides_record)) return false;
+  const int own_attempt = end_was_lost ? record.status.attempt : 1;
   record.failure.reset();
   auto& status = record.status = *delivery.inherited;
   status.checksum = plans::checksum_of(delivery.bytes);
   status.delivery = delivery.id;
-  status.attempt = std::max({status.attempt, status.failures, 1});
+  status.attempt = std::max({status.attempt, status.failures, own_attempt});
   remember(record);
   return true;
 }

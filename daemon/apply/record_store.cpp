@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/crypto.hpp"
+#include "base/state_file.hpp"
 #include "base/text.hpp"
 #include "plans/format/plan.hpp"
 
@@ -64,7 +65,7 @@ Result<Record> RecordStore::load() const {
   const auto content = read_file_if_present(record_file_, record_bytes);
   if (!content) return fail(content);
   if (!*content) return Record();
-  const auto object = json::parse_object(**content);
+  const auto object = parse_sealed(**content);
   if (!object) return fail(object, record_file_.string());
   if (const auto version = json::integer_at(*object, "version"); version != record_version) {
     return bad_input(fmt::format("{} has version {}, and this drover reads version {}", record_file_.string(), version,
@@ -77,17 +78,15 @@ Result<Record> RecordStore::load() const {
 
 Status RecordStore::save(Record record) const {
   record.boot_id = current_boot_id();
-  return make_directories(record_file_.parent_path(), 0700).and_then([&] {
-    return write_file(record_file_, json::dump(record_to_json(record)));
-  });
+  return write_state(record_file_, sealed(record_to_json(record)));
 }
 
 Result<Path> RecordStore::set_aside() const {
-  Path aside = record_file_.string() + ".unreadable";
-  std::error_code error;
-  std::filesystem::rename(record_file_, aside, error);
-  if (error) return os_failure(error.value(), "renaming " + record_file_.string());
-  return aside;
+  return drover::set_aside(record_file_);
+}
+
+Status RecordStore::remove() const {
+  return remove_path(record_file_);
 }
 
 std::optional<std::string> RecordStore::load_plan(const std::string& checksum) const {
@@ -97,9 +96,7 @@ std::optional<std::string> RecordStore::load_plan(const std::string& checksum) c
 }
 
 Status RecordStore::save_plan(std::string_view bytes) const {
-  if (auto made = make_directories(plan_file_.parent_path(), 0700); !made) return made;
-  if (auto saved = update_file(plan_file_, bytes); !saved) return fail(saved);
-  return {};
+  return write_state(plan_file_, bytes);
 }
 
 }  // namespace drover::apply

@@ -24,6 +24,7 @@ class RecordStore {
   Status save(Record record) const;
   // Keeps a record that cannot be read under another name, and gives that name.
   Result<Path> set_aside() const;
+  Status remove() const;
 
   // The stored plan, if it has that checksum.
   std::optional<std::string> load_plan(const std::string& checksum) const;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/state_file.hpp"
 #include "base/text.hpp"
 #include "host/process.hpp"
 #include "host/systemd.hpp"
@@ -24,18 +25,18 @@ Path started_file(const Path& state_dir) {
 }
 
 Started load_started(const Path& state_dir) {
-  const auto object = read_file(started_file(state_dir)).and_then(json::parse_object).value_or(json::Object());
+  const auto object = read_state(started_file(state_dir));
   if (json::integer_at(object, "version") != started_version) return {};
   return {json::string_at(object, "stamp"), json::string_at(object, "replaced_invocation"),
           json::bool_at(object, "must_become_active")};
 }
 
 Task<Status> save_started(const Path& state_dir, const Started& started) {
-  const auto content = json::dump({{"version", started_version},
-                                   {"stamp", started.stamp.value_or("")},
-                                   {"replaced_invocation", started.replaced_invocation},
-                                   {"must_become_active", started.must_become_active}});
-  co_return co_await offload([&] { return write_file(started_file(state_dir), content); });
+  const auto content = sealed({{"version", started_version},
+                               {"stamp", started.stamp.value_or("")},
+                               {"replaced_invocation", started.replaced_invocation},
+                               {"must_become_active", started.must_become_active}});
+  co_return co_await offload([&] { return write_state(started_file(state_dir), content); });
 }
 
 // The runtime pulls images, so it needs the proxy that the host joined with. The operator's own files come after it.
@@ -54,7 +55,7 @@ Status pass_on_proxy(const std::string& unit, const Path& state_dir) {
   const auto settings = fmt::format(
       "[Service]\nEnvironmentFile=-{}\nEnvironmentFile=-/etc/default/%N\nEnvironmentFile=-/etc/sysconfig/%N\n",
       file.string());
-  return write_file(file, variables).and_then([&] { return write_file(drop_in, settings, {.mode = 0644}); });
+  return write_state(file, variables).and_then([&] { return write_file(drop_in, settings, {.mode = 0644}); });
 }
 
 // Gives what it did, in words.

@@ -6,6 +6,7 @@ sources = files(
   'json.cpp',
   'redact.cpp',
   'result.cpp',
+  'state_file.cpp',
   'task.cpp',
   'text.cpp',
   'time.cpp',

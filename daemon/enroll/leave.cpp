@@ -90,7 +90,7 @@ Status purge_own_files(const Paths& paths, const Installation& installation) {
     if (auto removed = remove_path(paths.state_dir); !removed) return removed;
   }
   std::vector<Path> files{paths.run_dir / "agent.lock", paths.run_dir / "apply.lock", paths.control_socket(),
-                          installation_file(paths)};
+                          paths.run_dir / "plans", installation_file(paths)};
   if (!installation.binary.empty()) files.push_back(installation.binary);
   auto removed = remove_all(files);
   remove_if_empty({paths.state_dir, paths.run_dir, paths.config_dir});
@@ -117,7 +117,7 @@ Task<Result<Left>> leave(const Paths& paths, bool purge, Narrator& narrator) {
     *installation = {.binary = installation->binary};
   }
   auto removed = remove_stock_files(*installation, purge);
-  if (removed) removed = remove_all({paths.hub_credential(), paths.settings()});
+  if (removed) removed = remove_all({paths.spare_hub_credential(), paths.hub_credential(), paths.settings()});
   if (removed && purge) removed = purge_own_files(paths, *installation);
   if (removed && !purge && path_exists(installation_file(paths))) {
     Changes record;

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "base/state_file.hpp"
 #include "base/text.hpp"
 #include "enroll/fields.hpp"
 
@@ -67,7 +68,7 @@ Result<Settings> parse_settings(std::string_view source) {
 }
 
 Result<HubCredential> parse_credential(std::string_view source, const Paths& paths) {
-  const auto object = json::parse_object(source);
+  const auto object = parse_sealed(source);
   if (!object) return fail(object);
   if (const auto version = json::integer_at(*object, "version"); version != credential_version) {
     return fail(fmt::format("this drover reads version {}, not {}", credential_version, version));
@@ -87,12 +88,6 @@ Result<HubCredential> parse_credential(std::string_view source, const Paths& pat
                        .ca_pem = json::string_at(*object, "ca"),
                        .credential = credential,
                        .machine_id = owner};
-}
-
-Status write_private(const Path& path, std::string_view content) {
-  if (auto made = make_directories(path.parent_path(), 0700); !made) return made;
-  if (const auto written = update_file(path, content); !written) return fail(written);
-  return {};
 }
 
 }  // namespace
@@ -148,11 +143,14 @@ Status save_settings(const Paths& paths, const Settings& settings) {
       {"guards", settings.guards_hold ? "hold" : "warn"},
       {"log_level", settings.log_level},
   };
-  return write_private(paths.settings(), fmt::format("{}{}\n", settings_preamble, text::trim(yaml::dump(object))));
+  return write_state(paths.settings(), fmt::format("{}{}\n", settings_preamble, text::trim(yaml::dump(object))));
 }
 
 Result<std::optional<HubCredential>> load_hub_credential(const Paths& paths) {
-  const auto source = read_file_if_present(paths.hub_credential());
+  auto source = read_file_if_present(paths.hub_credential());
+  if (!source || (*source && !parse_sealed(**source))) {
+    if (auto spare = read_file(paths.spare_hub_credential()); spare.and_then(parse_sealed)) source = std::move(*spare);
+  }
   if (!source) return fail(source);
   if (!*source) return std::nullopt;
   auto credential = parse_credential(**source, paths);
@@ -171,7 +169,11 @@ Status save_hub_credential(const Paths& paths, const HubCredential& credential) 
       {"ca", credential.ca_pem},
       {"credential", credential.credential.reveal()},
   };
-  return write_private(paths.hub_credential(), json::dump(object) + "\n");
+  const auto content = sealed(object) + "\n";
+  if (const auto spare = paths.spare_hub_credential(); path_exists(spare) && read_file(spare) != content) {
+    if (auto removed = remove_path(spare); !removed) return removed;
+  }
+  return write_state(paths.hub_credential(), content);
 }
 
 }  // namespace drover::enroll

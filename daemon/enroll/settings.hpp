@@ -22,6 +22,7 @@ struct Paths {
 
   Path settings() const { return config_dir / "config.yaml"; }
   Path hub_credential() const { return state_dir / "hub.json"; }
+  Path spare_hub_credential() const { return state_dir / "hub-copy.json"; }
   Path control_socket() const { return run_dir / "control.sock"; }
 };
 
@@ -58,6 +59,7 @@ struct HubCredential {
   bool operator==(const HubCredential&) const = default;
 };
 
+// Where the file is damaged, the copy that the service keeps of it serves.
 Result<std::optional<HubCredential>> load_hub_credential(const Paths& paths);
 Status save_hub_credential(const Paths& paths, const HubCredential& credential);
 

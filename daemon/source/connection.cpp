@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "base/state_file.hpp"
 #include "enroll/stock_config.hpp"
 
 namespace drover::source {
@@ -26,7 +27,7 @@ Task<bool> ConnectionFile::refresh() {
   if (loaded) {
     fault_.reset();
     if (current_ && current_->text == loaded->text) co_return false;
-    const auto kept = co_await offload([&] { return update_file(spare_, loaded->text.reveal()); });
+    const auto kept = co_await offload([&] { return write_state(spare_, loaded->text.reveal()); });
     if (!kept) spdlog::warn("No spare copy of the connection file is kept: {}", kept.error().message);
     current_ = std::move(*loaded);
     co_return true;

@@ -6,6 +6,7 @@
 #include <spdlog/spdlog.h>
 
 #include "base/crypto.hpp"
+#include "base/state_file.hpp"
 #include "base/text.hpp"
 #include "net/backoff.hpp"
 #include "source/folder_watch.hpp"
@@ -23,6 +24,7 @@ using SteadyClock = std::chrono::steady_clock;
 constexpr Duration no_plan_grace = 10s;
 // A session that lasted this long was a good one, however it ended.
 constexpr Duration good_session = 2s;
+constexpr Duration ledger_retry_period = 1s;
 constexpr Duration until_woken = 24h;
 constexpr std::size_t delivery_id_characters = 16;
 
@@ -33,7 +35,7 @@ bool strict_verify() {
 
 Ledger load_ledger(const Path& path) {
   if (!path_exists(path)) return {};
-  const auto ledger = read_file(path).and_then(json::parse_object).and_then(ledger_from_json);
+  const auto ledger = read_file(path).and_then(parse_sealed).and_then(ledger_from_json);
   if (!ledger) spdlog::warn("{} is ignored: {}", path.string(), ledger.error().message);
   return ledger.value_or(Ledger());
 }
@@ -166,12 +168,13 @@ class RancherSource : public Source {
       const auto pause = co_await reconcile(client);
       publish_findings();
       if (watch_end_ || outdated_) co_return;
-      if (!woken_) co_await wakeup_.wait_for(pause);
+      if (!woken_) co_await wakeup_.wait_for(ledger_fault_ ? std::min(pause, ledger_retry_period) : pause);
     }
   }
 
   // Does the next thing that the Secret calls for, and says how long nothing else will be due.
   Task<Duration> reconcile(SecretClient& client) {
+    if (ledger_fault_) co_await save_ledger();
     if (!secret_ || deleted_ || !offers_plan(*secret_)) co_return go_without_plan(client);
     no_plan_since_.reset();
     no_plan_.reset();
@@ -214,8 +217,8 @@ class RancherSource : public Source {
 
   // A full disk stops no delivery: the ledger in memory serves until it can be saved.
   Task<> save_ledger() {
-    if (ledger_ == saved_ledger_) co_return;
-    const auto saved = co_await offload([this] { return write_file(ledger_path_, json::dump(to_json(ledger_))); });
+    if (ledger_ == saved_ledger_ && !ledger_fault_) co_return;
+    const auto saved = co_await offload([this] { return write_state(ledger_path_, sealed(to_json(ledger_))); });
     ledger_fault_.reset();
     if (saved) saved_ledger_ = ledger_;
     if (!saved) ledger_fault_ = model::finding_from(saved.error(), "host.read-only");

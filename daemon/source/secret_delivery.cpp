@@ -144,6 +144,8 @@ Delivery delivery_of(const PlanSecret& secret, const Ledger& before, const Ledge
                     .max_failures = max_failures_of(secret),
                     .inherited = inherited_from(secret, ledger, first_sight)};
   delivery.overrides_record = delivery.inherited && first_sight && finished_without_drover(secret, before, ledger);
+  delivery.reported_before = delivery.inherited && delivery.inherited->outcome == model::outcome::succeeded &&
+                             secret.receipt().delivery == ledger.delivery;
   if (const auto period = secret.number(key::probe_period); period > 0) {
     delivery.probe_period = std::chrono::seconds(*period);
   }

@@ -30,6 +30,8 @@ struct Delivery {
   std::optional<plans::PlanStatus> inherited;
   // `inherited` counts whatever drover has started before: the plan was finished without it since.
   bool overrides_record = false;
+  // `inherited` is drover's own report of this very delivery, so a run that its record shows as unfinished did end.
+  bool reported_before = false;
   bool operator==(const Delivery&) const = default;
 };
 

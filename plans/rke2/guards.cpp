@@ -14,6 +14,7 @@ namespace drover::plans {
 namespace {
 
 constexpr int guarded_values_version = 1;
+constexpr std::string_view reset_flag = "--cluster-reset";
 constexpr std::string_view provider_key = "cloud-provider-name";
 
 struct Guard {
@@ -226,8 +227,7 @@ std::string to_string(const GuardedChange& change) {
 
 GuardDecision guard_plan(const std::optional<GuardedValues>& running, const Plan& plan,
                          const std::vector<ConfigFile>& on_disk, bool may_hold) {
-  if (mentions(plan, "-killall.sh") || mentions(plan, "--cluster-reset"))
-    return {.action = GuardAction::pass_and_clear};
+  if (mentions(plan, "-killall.sh") || mentions(plan, reset_flag)) return {.action = GuardAction::pass_and_clear};
   const auto target = runtime_of(plan);
   if (!target) return {};
   // A runtime does not start at all with a config that does not parse, so that changes no value.
@@ -251,6 +251,11 @@ GuardDecision guard_plan(const std::optional<GuardedValues>& running, const Plan
     decision.next->provider_scheme = running->provider_scheme;
   }
   return decision;
+}
+
+bool restores_etcd(const Plan& plan) {
+  const auto in_script = [](const Instruction& instruction) { return text::contains(instruction.script, reset_flag); };
+  return mentions(plan, reset_flag) || std::ranges::any_of(plan.instructions, in_script);
 }
 
 Plan without_runtime_config(Plan plan) {

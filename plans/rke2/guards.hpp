@@ -67,6 +67,9 @@ struct GuardDecision {
 GuardDecision guard_plan(const std::optional<GuardedValues>& running, const Plan& plan,
                          const std::vector<ConfigFile>& on_disk, bool may_hold = true);
 
+// Whether a run deletes etcd's data. Unlike the guards, this also looks in scripts: a wrong yes only asks for --force.
+bool restores_etcd(const Plan& plan);
+
 // The plan without its files in the runtime's config and manifests folders.
 Plan without_runtime_config(Plan plan);
 

@@ -101,7 +101,10 @@ TEST_CASE("a stored record comes back, but for probe results from another boot")
   CHECK(loaded == record);
 
   const auto file = dir / "plans/server.json";
-  must(write_file(file, text::replace_all(must(read_file(file)), record.boot_id, "earlier")));
+  const auto altered = text::replace_all(must(read_file(file)), record.boot_id, "earlier");
+  must(write_file(file, altered));
+  CHECK(testing::error_of(store.load()).message == testing::Has{"does not match its sum"});
+  must(write_file(file, text::replace_all(altered, R"("sum")", R"("unknown")")));
   CHECK(must(store.load()).status.probes.empty());
 
   must(store.save_plan("a"));

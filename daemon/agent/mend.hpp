@@ -1,0 +1,15 @@
+// A look over the state folder before the service uses it, so that no damage goes unsaid.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "enroll/settings.hpp"
+
+namespace drover::agent {
+
+// Sets damaged files aside, and keeps or puts back the copy of the hub's credential. Gives a line for each fault.
+// Plans' records are left to their runners, which raise a finding.
+std::vector<std::string> mend_state(const enroll::Paths& paths);
+
+}  // namespace drover::agent

@@ -1,0 +1,63 @@
+#include "base/state_file.hpp"
+
+#include "base/crypto.hpp"
+#include "base/text.hpp"
+
+namespace drover {
+namespace {
+
+constexpr std::string_view sum_start = R"(,"sum":")";
+constexpr std::string_view sum_end = R"("})";
+constexpr std::size_t sum_digits = 12;
+
+std::string seal_of(std::string_view covered) {
+  return std::string(sum_start).append(sha256_hex(covered), 0, sum_digits).append(sum_end);
+}
+
+}  // namespace
+
+std::string sealed(const json::Object& object) {
+  auto line = json::dump(object);
+  line.pop_back();
+  return line + seal_of(line);
+}
+
+Result<json::Object> parse_sealed(std::string_view source) {
+  constexpr auto seal_size = sum_start.size() + sum_digits + sum_end.size();
+  auto object = json::parse_object(source);
+  source = text::trim(source);
+  if (!object || source.size() < seal_size) return object;
+  const auto covered = source.substr(0, source.size() - seal_size);
+  const auto seal = source.substr(covered.size());
+  if (seal.starts_with(sum_start) && seal != seal_of(covered)) return fail("its content does not match its sum");
+  object->erase("sum");
+  return object;
+}
+
+json::Object read_state(const Path& path) {
+  return read_file(path).and_then(parse_sealed).value_or(json::Object());
+}
+
+Status write_state(const Path& path, std::string_view content) {
+  if (auto made = make_directories(path.parent_path(), 0700); !made) return made;
+  make_way_for(path);
+  if (const auto written = update_file(path, content); !written) return fail(written);
+  return {};
+}
+
+Result<Path> set_aside(const Path& path) {
+  Path aside = path.string() + ".unreadable";
+  if (auto removed = remove_path(aside); !removed) return fail(removed);
+  std::error_code error;
+  std::filesystem::rename(path, aside, error);
+  if (error) return os_failure(error.value(), "renaming " + path.string());
+  return aside;
+}
+
+void make_way_for(const Path& file) {
+  std::error_code ignored;
+  // Where it cannot be moved, the write that follows says so.
+  if (std::filesystem::is_directory(file, ignored)) std::ignore = set_aside(file);
+}
+
+}  // namespace drover
