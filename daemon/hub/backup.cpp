@@ -16,7 +16,7 @@
 namespace drover::hub {
 namespace {
 
-constexpr std::array database_suffixes{"", "-wal", "-shm"};
+constexpr std::array database_suffixes{"", "-wal", "-shm", Witness::suffix};
 
 // A database that is being made beside its place, and is removed unless it gets there.
 struct Draft {
@@ -56,9 +56,7 @@ Result<std::int64_t> seal_copy(const Path& path) {
   const auto checked = (*database)->query({"PRAGMA quick_check(1)"});
   if (!checked) return fail(checked);
   if (checked->front().text(0) != "ok") return fail("it is damaged: " + checked->front().text(0));
-  const auto marked = (*database)->run_script(
-      "REPLACE INTO settings VALUES ('paused', 'true');"
-      "UPDATE nodes SET record = json_set(record, '$.restored', json('true'))");
+  const auto marked = (*database)->run_script(mark_as_restored);
   if (!marked) return fail(marked);
   // Only the main file is moved, so all must be in it.
   if (const auto merged = (*database)->query({"PRAGMA wal_checkpoint(TRUNCATE)"}); !merged) return fail(merged);
@@ -130,10 +128,11 @@ Result<json::Object> restore(const Path& data_dir, const Path& file, bool replac
                      "Nothing was changed. Name a file from drover-hub backup, of this release or an earlier one.");
   }
   const auto aside = data_dir / ("replaced-" + format_time_ms(wall_time()));
-  const auto placed = give_to_owner_of(data_dir, draft.path)
-                          .and_then([&] { return give_to_owner_of(data_dir, data_dir / "lock"); })
-                          .and_then([&] { return occupied ? set_database_aside(target, aside) : Status(); })
-                          .and_then([&] { return move_file(draft.path, target); });
+  const auto placed =
+      give_to_owner_of(data_dir, draft.path)
+          .and_then([&] { return give_to_owner_of(data_dir, data_dir / "lock"); })
+          .and_then([&] { return occupied ? set_database_aside(target, aside) : remove_path(Witness(target).path()); })
+          .and_then([&] { return move_file(draft.path, target); });
   if (!placed) return fail(placed);
   return json::Object{
       {"file", file.string()}, {"nodes", *nodes}, {"replaced", json::string_or_null(occupied ? aside.string() : "")}};

@@ -33,6 +33,15 @@ void bind_values(sqlite3_stmt* statement, const std::vector<Cell>& values) {
   }
 }
 
+// SQLite says no more than "disk I/O error", and its errno is that of whatever it tried last. So a file with no name is
+// written beside the database. Gives the errno of a full or read-only disk, or 0.
+int fault_of_disk(const Path& database) {
+  const auto written = open_file(database.parent_path() / ".", O_TMPFILE | O_WRONLY).and_then([&](const Fd& file) {
+    return write_all(file.get(), std::string(64 * limits::kib, '\0'), database);
+  });
+  return written || written.error().code.empty() ? 0 : written.error().os_error;
+}
+
 }  // namespace
 
 const std::string& Row::text(std::size_t column) const {
@@ -118,9 +127,13 @@ Status Database::end_transaction(Status outcome) {
 Failure Database::last_failure() const {
   const int code = sqlite3_errcode(connection_.get());
   const bool damaged = code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
+  const bool unexplained = code == SQLITE_IOERR || code == SQLITE_CANTOPEN || code == SQLITE_READONLY;
+  const auto words = fmt::format("{}: {}", path_.string(), sqlite3_errmsg(connection_.get()));
+  const int disk_fault = unexplained ? fault_of_disk(path_) : 0;
+  const auto cause = disk_fault == 0 ? Error{.message = words} : os_failure(disk_fault, words).value();
   return fail(Error{
-      .code = code == SQLITE_FULL ? "host.disk-full" : "",
-      .message = fmt::format("{}: {}", path_.string(), sqlite3_errmsg(connection_.get())),
+      .code = code == SQLITE_FULL ? "host.disk-full" : cause.code,
+      .message = cause.message,
       .remedy = damaged ? "Restore the hub's data folder from a backup." : "Check the disk of the hub's data folder.",
       .retryable = !damaged,
   });

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/crypto.hpp"
+#include "base/state_file.hpp"
 #include "hub/log.hpp"
 #include "net/backoff.hpp"
 
@@ -108,7 +109,7 @@ void Planner::save() {
   const json::Object record{{"text", in_force_->source.text},
                             {"path", in_force_->source.path.string()},
                             {"releases", releases_to_json(*in_force_)}};
-  store_.write({"REPLACE INTO clusters VALUES (?, ?)", {in_force_->revision, json::dump(record)}});
+  store_.write({"REPLACE INTO clusters VALUES (?, ?)", {in_force_->revision, sealed(record)}});
   ++generation_;
   fleet_.reconsider();
 }

@@ -1,9 +1,14 @@
 #include "hub/store.hpp"
 
+#include <algorithm>
 #include <array>
+#include <unistd.h>
 
 #include <fmt/format.h>
 
+#include "base/crypto.hpp"
+#include "base/state_file.hpp"
+#include "base/text.hpp"
 #include "hub/log.hpp"
 
 namespace drover::hub {
@@ -31,25 +36,97 @@ constexpr std::array migrations{
        CREATE TRIGGER event_dropped AFTER DELETE ON events BEGIN UPDATE history SET bytes = bytes - old.size; END;)",
 };
 
+// Were one of these lost or altered, the hub would make a new one, or give the whole cluster a wrong one.
+constexpr std::array irreplaceable_settings{"ca-certificate", "ca-key", "server-key", "server-token", "agent-token"};
+constexpr std::string_view sum_prefix = "sum:";
+// A larger file would hold up the start. All of it but the events is read at each start anyway.
+constexpr std::uintmax_t largest_checked_bytes = 64 * limits::mib;
+
+std::string sum_name(std::string_view setting) {
+  return std::string(sum_prefix).append(setting);
+}
+
+std::uintmax_t bytes_in(const Path& file) {
+  std::error_code missing;
+  const auto size = std::filesystem::file_size(file, missing);
+  return missing ? 0 : size;
+}
+
+Failure damaged_database(const Path& path, std::string_view fault) {
+  return fail(Error{.message = fmt::format("{} is damaged: {}", path.string(), text::one_line(fault)),
+                    .remedy = "Restore a backup: drover-hub restore FILE --force. To found a new hub instead, which no "
+                              "node of the old one can use, move the data folder aside."});
+}
+
+Status check_structure(Database& database, const Path& path) {
+  if (bytes_in(path) > largest_checked_bytes) return {};
+  const auto checked = database.query({"PRAGMA quick_check(1)"});
+  if (!checked) return fail(checked);
+  return checked->front().text(0) == "ok" ? Status() : damaged_database(path, checked->front().text(0));
+}
+
 }  // namespace
 
 Status Store::open(const Path& path) {
+  witness_ = Witness(path);
+  const auto witnessed = witness_.read();
+  // Before SQLite sees it, which would delete the log of an empty file.
+  if (bytes_in(path) == 0 && (witnessed > 0 || bytes_in(path.string() + "-wal") > 0)) {
+    return damaged_database(path, "it is empty or missing, though a hub has served from it");
+  }
+  if (const auto folder = std::filesystem::absolute(path).parent_path(); ::access(folder.c_str(), W_OK) != 0) {
+    const int error_number = errno;
+    return os_failure(error_number, "writing in " + folder.string());
+  }
   for (auto* connection : {&writer_, &reader_}) {
     auto opened = Database::open(path);
     if (!opened) return fail(opened);
     *connection = std::move(*opened);
   }
-  if (auto migrated = migrate(path); !migrated) return migrated;
+  return check_structure(*writer_, path)
+      .and_then([&] { return migrate(path, witnessed > 0); })
+      .and_then([&] { return load_settings(path); })
+      .and_then([&] { return notice_lost_commits(path, witnessed); });
+}
+
+Status Store::load_settings(const Path& path) {
   const auto rows = read_now({"SELECT name, value FROM settings"});
   if (!rows) return fail(rows);
   for (const auto& row : *rows) settings_[row.text(0)] = row.text(1);
+  for (const char* name : irreplaceable_settings) {
+    const auto value = setting(name);
+    const auto sum = setting(sum_name(name));
+    if (!sum.empty() && sum != sha256_hex(value)) {
+      return damaged_database(path, fmt::format("the setting {} does not match its sum", name));
+    }
+    if (!value.empty()) set(sum_name(name), sha256_hex(value));
+  }
+  if (setting("ca-certificate").empty() != setting("ca-key").empty() ||
+      setting("server-token").empty() != setting("agent-token").empty()) {
+    return damaged_database(path, "it has only one half of the CA, or of the cluster's tokens");
+  }
+  commits_ = text::parse_integer(setting("commits")).value_or(0);
   return {};
 }
 
-Status Store::migrate(const Path& path) {
+Status Store::notice_lost_commits(const Path& path, std::int64_t witnessed) {
+  if (commits_ >= witnessed) return {};
+  if (commits_ == 0 && settings_.empty()) return damaged_database(path, "it has lost all that a hub stored in it");
+  const auto marked = writer_->run_script(
+      fmt::format("{} REPLACE INTO settings VALUES ('commits', '{}')", mark_as_restored, witnessed));
+  if (!marked) return marked;
+  log_error({.message = fmt::format("{} lacks its last {} commits, so it was damaged, or replaced by an older copy",
+                                    path.string(), witnessed - commits_),
+             .remedy = "Apply the newest cluster.yaml, then run: drover-hub resume"},
+            "The hub counts as restored from a backup");
+  return load_settings(path);
+}
+
+Status Store::migrate(const Path& path, bool was_in_use) {
   const auto rows = writer_->query({"PRAGMA user_version"});
   if (!rows) return fail(rows);
   const auto found = static_cast<std::size_t>(rows->front().integer(0));
+  if (found == 0 && was_in_use) return damaged_database(path, "it has lost all that a hub stored in it");
   if (found > migrations.size()) {
     return fail(Error{.message = fmt::format("{} has schema version {}, and this drover-hub knows versions up to {}",
                                              path.string(), found, migrations.size()),
@@ -98,13 +175,26 @@ void Store::set(const std::string& name, const std::string& value) {
   if (setting(name) == value) return;
   settings_[name] = value;
   write({"REPLACE INTO settings VALUES (?, ?)", {name, value}});
+  if (std::ranges::find(irreplaceable_settings, name) == irreplaceable_settings.end()) return;
+  const auto& sum = settings_[sum_name(name)] = sha256_hex(value);
+  write({"REPLACE INTO settings VALUES (?, ?)", {sum_name(name), sum}});
+}
+
+// It blocks, and touches nothing that the event loop uses meanwhile.
+Status Store::commit_batch() {
+  if (batch_.empty()) return {};
+  batch_.push_back({"REPLACE INTO settings VALUES ('commits', ?)", {std::to_string(commits_ + 1)}});
+  auto outcome = writer_->transact(batch_);
+  batch_.pop_back();
+  if (outcome) witness_.note(++commits_);
+  return outcome;
 }
 
 Task<> Store::run() {
   while (true) {
     while (queue_.empty() && batch_.empty()) co_await queued_.wait();
     if (batch_.empty()) batch_.swap(queue_);
-    const auto outcome = co_await offload([this] { return writer_->transact(batch_); });
+    const auto outcome = co_await offload([this] { return commit_batch(); });
     if (health_ && !outcome) log_error(outcome.error(), "Nothing can be stored, so no event is acknowledged");
     if (!health_ && outcome) log_info("The database can be written again.");
     health_ = outcome;
@@ -117,13 +207,15 @@ Task<> Store::run() {
 Status Store::flush_now() {
   // Every statement may run twice, so a batch whose end was not seen is simply run again.
   std::ranges::move(std::exchange(queue_, {}), std::back_inserter(batch_));
-  auto outcome = writer_->transact(batch_);
+  auto outcome = commit_batch();
   if (outcome) committed_ += std::exchange(batch_, {}).size();
+  // So that the CA of a new hub is in the main file, and not only in its log.
+  if (outcome) std::ignore = writer_->query({"PRAGMA wal_checkpoint(PASSIVE)"});
   return outcome;
 }
 
 Result<json::Object> record_in(const Row& row, std::size_t column) {
-  auto record = json::parse_object(row.text(column));
+  auto record = parse_sealed(row.text(column));
   if (record) return record;
   return fail(
       Error{.message = fmt::format("the stored record of {} is damaged: {}", row.text(0), record.error().message),

@@ -10,12 +10,19 @@
 #include "base/json.hpp"
 #include "base/task.hpp"
 #include "hub/database.hpp"
+#include "hub/witness.hpp"
 
 namespace drover::hub {
 
+// For a database that may be older than what the nodes run: a hub that starts from it sends none of its plans.
+inline constexpr const char* mark_as_restored =
+    "REPLACE INTO settings VALUES ('paused', 'true');"
+    "UPDATE nodes SET record = json_set(json_remove(record, '$.sum'), '$.restored', json('true'));";
+
 class Store {
  public:
-  // Brings the schema up to date. A file from a later release is refused untouched.
+  // Brings the schema up to date. A file from a later release is refused untouched, and so is one that is
+  // damaged, or empty after it has held a hub. One that has lost commits counts as restored.
   Status open(const Path& path);
 
   // Writes made with no co_await between them are committed together.
@@ -45,10 +52,15 @@ class Store {
   Status flush_now();
 
  private:
-  Status migrate(const Path& path);
+  Status migrate(const Path& path, bool was_in_use);
+  Status load_settings(const Path& path);
+  Status notice_lost_commits(const Path& path, std::int64_t witnessed);
+  Status commit_batch();
 
   std::unique_ptr<Database> writer_;
   std::unique_ptr<Database> reader_;
+  Witness witness_;
+  std::int64_t commits_ = 0;  // ever
   std::map<std::string, std::string> settings_;
   std::vector<Statement> queue_;
   std::vector<Statement> batch_;  // being committed, or failed and to be tried again

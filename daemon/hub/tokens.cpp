@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/crypto.hpp"
+#include "base/state_file.hpp"
 
 namespace drover::hub {
 
@@ -93,7 +94,7 @@ bool Tokens::revoke(const std::string& id) {
 void Tokens::save(const Token& token) {
   auto record = to_json(token);
   record["hash"] = token.hash;
-  store_.write({"REPLACE INTO tokens VALUES (?, ?)", {token.id, json::dump(record)}});
+  store_.write({"REPLACE INTO tokens VALUES (?, ?)", {token.id, sealed(record)}});
 }
 
 }  // namespace drover::hub
