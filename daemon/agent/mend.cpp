@@ -45,6 +45,10 @@ std::vector<std::string> mend_state(const enroll::Paths& paths) {
     const auto whole = read_file(file).and_then(parse_sealed);
     if (!whole) said.push_back(put_out_of_use(file, whole.error().message));
   }
+  // Its finding lasts only until the plan's probes pass, which can be too short to be seen.
+  if (const auto record = apply::RecordStore(state, source::server_slot).load(); !record) {
+    said.push_back("The record of past plans is damaged: " + record.error().message);
+  }
   mend_credential(paths, said);
   return said;
 }

@@ -9,7 +9,7 @@
 namespace drover::agent {
 
 // Sets damaged files aside, and keeps or puts back the copy of the hub's credential. Gives a line for each fault.
-// Plans' records are left to their runners, which raise a finding.
+// Plans' records are left for their runners to set aside.
 std::vector<std::string> mend_state(const enroll::Paths& paths);
 
 }  // namespace drover::agent

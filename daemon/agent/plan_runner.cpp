@@ -287,7 +287,8 @@ Task<> PlanRunner::watch(const Current& current, const plans::Plan& plan) {
     const bool first_pass = !in_force && watch->passing();
     if (first_pass) {
       in_force = true;
-      std::erase_if(warnings_, [](const model::Finding& warning) { return warning.code != "plan.held"; });
+      std::erase_if(warnings_,
+                    [&](const auto& warning) { return warning.code != "plan.held" && warning != unsaved_outcome_; });
     }
     show_watch(*watch, current.confirmed);
     woken_.notify();

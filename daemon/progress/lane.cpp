@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "base/state_file.hpp"
 #include "base/text.hpp"
 
 namespace drover::progress {
@@ -34,10 +35,10 @@ Path Lane::path_of(const Segment& segment) const {
   return folder_ / fmt::format("{:016}{}", segment.first, suffix_);
 }
 
-Status Lane::open_for(std::uint64_t seq) {
+Result<Fd> Lane::open_for(std::uint64_t seq) {
   const bool has_room = !segments_.empty() && segments_.back().bytes < segment_bytes;
-  if (newest_ && has_room) return {};
   if (!has_room) sync_now();
+  if (!has_room) make_way_for(path_of({seq}));
   auto file = open_file(path_of(has_room ? segments_.back() : Segment{seq}), O_RDWR | O_CREAT | O_APPEND);
   if (!file) return fail(file);
   if (!has_room) {
@@ -48,20 +49,19 @@ Status Lane::open_for(std::uint64_t seq) {
   auto& segment = segments_.back();
   char last = '\n';
   if (segment.bytes > 0 && ::pread(file->get(), &last, 1, static_cast<off_t>(segment.bytes - 1)) == 1 && last != '\n') {
-    if (auto ended = write_all(file->get(), "\n", path_of(segment)); !ended) return ended;
+    if (auto ended = write_all(file->get(), "\n", path_of(segment)); !ended) return fail(ended);
     ++segment.bytes;
     ++bytes_;
   }
-  newest_ = std::move(*file);
-  return {};
+  return file;
 }
 
 Status Lane::append(std::uint64_t seq, std::string_view line) {
-  if (auto opened = open_for(seq); !opened) return opened;
+  const auto file = open_for(seq);
+  if (!file) return fail(file);
   auto& segment = segments_.back();
-  if (auto written = write_all(newest_.get(), line, path_of(segment)); !written) {
-    std::ignore = ::ftruncate(newest_.get(), static_cast<off_t>(segment.bytes));
-    newest_ = Fd();
+  if (auto written = write_all(file->get(), line, path_of(segment)); !written) {
+    std::ignore = ::ftruncate(file->get(), static_cast<off_t>(segment.bytes));
     return written;
   }
   segment.bytes += line.size();
@@ -72,7 +72,6 @@ Status Lane::append(std::uint64_t seq, std::string_view line) {
 
 Fd Lane::take_unsynced() {
   if (!std::exchange(unsynced_, false) || segments_.empty()) return {};
-  if (newest_) return Fd(::fcntl(newest_.get(), F_DUPFD_CLOEXEC, 0));
   return open_file(path_of(segments_.back()), O_RDONLY).value_or(Fd());
 }
 
@@ -84,7 +83,21 @@ void Lane::drop_oldest() {
   std::ignore = remove_path(path_of(segments_.front()));
   bytes_ -= segments_.front().bytes;
   segments_.pop_front();
-  if (segments_.empty()) newest_ = Fd();
+}
+
+std::vector<model::Event> Lane::whole_events_in(const Segment& segment) const {
+  std::vector<model::Event> events;
+  for (const auto& line : text::split(read_file(path_of(segment)).value_or(""), '\n')) {
+    if (auto event = parse_sealed(line).and_then(model::event_from_json)) events.push_back(std::move(*event));
+  }
+  return events;
+}
+
+std::string Lane::last_epoch() const {
+  for (auto segment = segments_.rbegin(); segment != segments_.rend(); ++segment) {
+    if (const auto events = whole_events_in(*segment); !events.empty()) return events.back().epoch;
+  }
+  return "";
 }
 
 Lane::Batch Lane::read_after(std::uint64_t seq, const std::string& epoch) const {
@@ -92,11 +105,10 @@ Lane::Batch Lane::read_after(std::uint64_t seq, const std::string& epoch) const 
   if (segment != segments_.begin()) --segment;
   Batch batch{{}, std::numeric_limits<std::uint64_t>::max()};
   for (; segment != segments_.end() && batch.events.empty(); ++segment) {
-    for (const auto& line : text::split(read_file(path_of(*segment)).value_or(""), '\n')) {
-      auto event = json::parse_object(line).and_then(model::event_from_json);
-      if (!event || event->epoch != epoch || event->seq <= seq) continue;
-      seq = event->seq;
-      batch.events.push_back(std::move(*event));
+    for (auto& event : whole_events_in(*segment)) {
+      if (event.epoch != epoch || event.seq <= seq) continue;
+      seq = event.seq;
+      batch.events.push_back(std::move(event));
     }
   }
   if (segment != segments_.end()) batch.complete_to = std::max(segment->first - 1, seq);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/crypto.hpp"
+#include "base/state_file.hpp"
 
 namespace drover::progress {
 namespace {
@@ -20,9 +21,10 @@ constexpr std::uint64_t leap_past_unstored = 1'000'000;
 
 constexpr std::size_t recent_cache_bytes = 16 * limits::kib;
 constexpr std::size_t recent_fallback_bytes = limits::mib;
+constexpr std::size_t most_carried_events = 2000;
 
 std::string line_of(const model::Event& event) {
-  return json::dump(to_json(event)) + "\n";
+  return sealed(to_json(event)) + "\n";
 }
 
 }  // namespace
@@ -32,24 +34,29 @@ Spool::Spool(Path folder, std::size_t capacity)
       capacity_(capacity),
       events_(folder_, events_suffix),
       expendable_(folder_, expendable_suffix) {
-  const auto header = read_file(folder_ / spool_header).and_then(json::parse_object).value_or(json::Object());
-  epoch_ = json::string_at(header, "epoch");
-  epoch_stored_ = !epoch_.empty() && json::integer_at(header, "version") == spool_version;
+  const auto header = read_state(folder_ / spool_header);
+  epoch_ = header.empty() ? events_.last_epoch() : json::string_at(header, "epoch");
+  header_lost_ = header.empty() && !epoch_.empty();
+  epoch_stored_ = header_lost_ || (!epoch_.empty() && json::integer_at(header, "version") == spool_version);
   if (!epoch_stored_) {
     epoch_ = random_hex(16);
     return;
   }
-  last_seq_ = stored_seq_ = std::max(events_.last_seq(epoch_), expendable_.last_seq(epoch_));
+  inherited_seq_ = last_seq_ = stored_seq_ = std::max(events_.last_seq(epoch_), expendable_.last_seq(epoch_));
 }
 
 Status Spool::prepare_folder() {
+  const auto write_header = [&] {
+    return write_state(folder_ / spool_header, sealed({{"version", spool_version}, {"epoch", epoch_}}));
+  };
+  if (header_lost_) header_lost_ = !write_header();
   if (epoch_stored_) return {};
   while (events_.files() > 0) events_.drop_oldest();
   while (expendable_.files() > 0) expendable_.drop_oldest();
   auto prepared = make_directories(folder_, 0700).and_then([&] {
     // Before the header, or a kill between the two would make the next start leap over numbers that no event had.
-    if (!fault_) marked_complete_ = update_file(folder_ / complete_marker, "").has_value();
-    return write_file(folder_ / spool_header, json::dump({{"version", spool_version}, {"epoch", epoch_}}));
+    if (!fault_) marked_complete_ = write_state(folder_ / complete_marker, "").has_value();
+    return write_header();
   });
   epoch_stored_ = prepared.has_value();
   return prepared;
@@ -70,7 +77,7 @@ Status Spool::store(const model::Event& event, std::string_view line) {
       events_.sync_now();
       expendable_.sync_now();
     }
-    marked_complete_ = update_file(folder_ / complete_marker, "").has_value();
+    marked_complete_ = write_state(folder_ / complete_marker, "").has_value();
   }
   while (events_.bytes() + expendable_.bytes() > capacity_) {
     // Output goes first, but its newest sixteenth stays: years of other events must not crowd it out altogether.
@@ -87,6 +94,7 @@ Status Spool::store(const model::Event& event, std::string_view line) {
 
 void Spool::skip_unstored_numbers() {
   if (epoch_stored_ && !path_exists(folder_ / complete_marker)) last_seq_ += leap_past_unstored;
+  inherited_seq_ = last_seq_;
 }
 
 void Spool::append(model::Event& event) {
@@ -167,11 +175,17 @@ Task<> Spool::sync() {
 }
 
 void Spool::start_over() {
+  std::deque<model::Event> carried;
+  for (auto some = read_after(inherited_seq_); !some.empty(); some = read_after(some.back().seq)) {
+    std::ranges::copy_if(some, std::back_inserter(carried), [](const auto& event) { return event.type() != "gap"; });
+    while (carried.size() > most_carried_events) carried.pop_front();
+  }
   epoch_ = random_hex(16);
-  epoch_stored_ = false;
-  last_seq_ = stored_seq_ = 0;
+  epoch_stored_ = header_lost_ = false;
+  inherited_seq_ = last_seq_ = stored_seq_ = 0;
   recent_.clear();
   recent_bytes_ = 0;
+  for (auto& event : carried) append(event);
 }
 
 }  // namespace drover::progress

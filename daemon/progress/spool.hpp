@@ -16,11 +16,15 @@ namespace drover::progress {
 
 class Spool {
  public:
-  // Changes nothing on disk before the first append. A missing or unreadable spool starts a new epoch.
+  // Changes nothing on disk before the first append. A spool that is missing, or of a later release, starts a new
+  // epoch. Where only the header is lost, the events name theirs.
   explicit Spool(Path folder, std::size_t capacity = limits::spool_bytes);
 
   const std::string& epoch() const { return epoch_; }
   std::uint64_t last_seq() const { return last_seq_; }
+  // The last number of earlier runs. If a hub has a higher one from them, this run's events have numbers that are
+  // taken.
+  std::uint64_t inherited_seq() const { return inherited_seq_; }
   // Why events are held in memory, if they are.
   const std::optional<Error>& fault() const { return fault_; }
 
@@ -38,7 +42,7 @@ class Spool {
   // Moves what waits in memory to the disk, if it can be written again.
   void recover();
 
-  // Forgets everything and starts a new epoch.
+  // Starts a new epoch with the newest events of this run, and forgets all others.
   void start_over();
 
  private:
@@ -55,9 +59,11 @@ class Spool {
   std::size_t capacity_;
   std::string epoch_;
   bool epoch_stored_ = false;
+  bool header_lost_ = false;
   Lane events_;
   Lane expendable_;
   std::uint64_t last_seq_ = 0;
+  std::uint64_t inherited_seq_ = 0;
   std::uint64_t stored_seq_ = 0;
   bool marked_complete_ = false;
   std::optional<Error> fault_;

@@ -1,5 +1,7 @@
 #include "progress/stored.hpp"
 
+#include "base/state_file.hpp"
+
 namespace drover::progress {
 namespace {
 
@@ -22,14 +24,14 @@ Path spool_folder(const Path& state_dir) {
 }
 
 Status save_checkpoint(const Path& state_dir, const Spool& spool, const model::NodeState& state) {
-  return write_file(checkpoint_file(state_dir), json::dump({{"version", checkpoint_version},
-                                                            {"epoch", spool.epoch()},
-                                                            {"seq", spool.last_seq()},
-                                                            {"state", to_json(state)}}));
+  return write_state(checkpoint_file(state_dir), sealed({{"version", checkpoint_version},
+                                                         {"epoch", spool.epoch()},
+                                                         {"seq", spool.last_seq()},
+                                                         {"state", to_json(state)}}));
 }
 
 model::NodeState restore_state(const Path& state_dir, const Spool& spool) {
-  auto checkpoint = read_file(checkpoint_file(state_dir)).and_then(json::parse_object).value_or(json::Object());
+  auto checkpoint = read_state(checkpoint_file(state_dir));
   if (json::integer_at(checkpoint, "version") != checkpoint_version ||
       json::string_at(checkpoint, "epoch") != spool.epoch()) {
     checkpoint.clear();

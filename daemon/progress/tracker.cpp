@@ -62,12 +62,21 @@ void Tracker::emit(model::EventBody body) {
   state_.apply(event);
   journal_.write(event, state_.stage);
   // The first event of an epoch may have a state before it that no event of the epoch tells.
-  if (++since_checkpoint_ >= events_between_checkpoints || event.seq == 1) {
-    since_checkpoint_ = 0;
-    // Without it a start only takes longer.
-    std::ignore = save_checkpoint(state_dir_, spool_, state_);
+  if (++since_checkpoint_ >= events_between_checkpoints || event.seq == 1 || (checkpoint_owed_ && !spool_.fault())) {
+    checkpoint();
   }
   changed_.notify();
+}
+
+void Tracker::checkpoint() {
+  since_checkpoint_ = 0;
+  checkpoint_owed_ = !save_checkpoint(state_dir_, spool_, state_);
+}
+
+void Tracker::start_new_epoch() {
+  say(Priority::warning, "The hub has events that this host's disk has lost, so a new epoch starts");
+  spool_.start_over();
+  checkpoint();
 }
 
 void Tracker::set_stage(const model::StageChange& change, const std::string& plan) {

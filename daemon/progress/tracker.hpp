@@ -26,6 +26,8 @@ class Tracker {
 
   // Writes the open blocking findings to the journal again, without making events of them.
   void log_blocking_findings();
+  // For a spool that is behind its hub.
+  void start_new_epoch();
   void say(Priority priority, std::string_view message);
 
   // To be called now and then: follows a clock that was set, and logs what had to wait for journald.
@@ -39,6 +41,8 @@ class Tracker {
  private:
   void follow_clock();
 
+  void checkpoint();
+
   Path state_dir_;
   std::string node_;
   JournalSink& journal_;
@@ -46,6 +50,7 @@ class Tracker {
   model::NodeState state_;
   std::string plan_;
   std::size_t since_checkpoint_ = 0;
+  bool checkpoint_owed_ = false;
   ClockWatch clock_;
   Signal changed_;
 };

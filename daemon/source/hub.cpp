@@ -127,9 +127,10 @@ class HubSource final : public Source {
     if (!answer) co_return fail(answer);
     const auto* welcome = std::get_if<model::Welcome>(&*answer);
     if (welcome == nullptr) co_return fail("it answered the hello with something other than a welcome");
-    if (welcome->seq > hello.seq) {
-      // The disk went back in time, as with a restored snapshot. The hub would drop new events as repeats.
-      spool.start_over();
+    // Until the first welcome, the hub can have only events of earlier runs.
+    if (welcome->seq > (std::exchange(welcomed_, true) ? hello.seq : spool.inherited_seq())) {
+      // The disk went back in time, or could not be written. The hub would drop new events as repeats.
+      tracker_.start_new_epoch();
       co_return fail(Error{.message = "it has events that this host has not; starting a new epoch", .retryable = true});
     }
     acknowledged_ = welcome->seq;
@@ -212,6 +213,7 @@ class HubSource final : public Source {
   int stalls_ = 0;  // connections in a row that timed out soon
   std::optional<model::Finding> stall_;
   std::vector<model::Finding> notice_;
+  bool welcomed_ = false;
   std::uint64_t acknowledged_ = 0;
   std::optional<model::PlanResult> result_;
   bool result_sent_ = false;

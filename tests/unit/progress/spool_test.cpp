@@ -98,11 +98,47 @@ TEST_CASE("a line that a crash cut short is dropped, and the next event is whole
   CHECK(count_of(Spool(dir.path()), "stage") == 2);
 }
 
-TEST_CASE("a spool whose header is damaged starts a new epoch") {
+TEST_CASE("a spool whose header is damaged keeps its epoch and its events") {
+  const TempDir dir;
+  Spool before(dir.path());
+  std::vector added{add(before, false)};
+  dir.write("spool.json", "junk");
+  Spool after(dir.path());
+  added.push_back(add(after, true));
+  CHECK(everything_after(Spool(dir.path()), 0) == added);
+  CHECK(must(read_file(dir / "spool.json")) == testing::Has{before.epoch()});
+}
+
+TEST_CASE("an altered event becomes a gap, and hides no other") {
+  const TempDir dir;
+  Spool before(dir.path());
+  for (int index = 0; index < 5; ++index) add(before, false);
+  const auto file = dir / "0000000000000001.events";
+  must(write_file(file, text::replace_all(must(read_file(file)), R"("seq":2)", R"("seq":6)")));
+  const Spool after(dir.path());
+  CHECK(after.last_seq() == 5);
+  CHECK(count_of(after, "stage") == 4);
+  CHECK(covers_all_after(after, 0));
+}
+
+TEST_CASE("a new epoch keeps the events of this run") {
   const TempDir dir;
   Spool before(dir.path());
   add(before, false);
-  dir.write("spool.json", "junk");
+  Spool after(dir.path());
+  auto own = add(after, true);
+  after.start_over();
+  CHECK(after.epoch() != before.epoch());
+  own.epoch = after.epoch();
+  own.seq = 1;
+  CHECK(everything_after(Spool(dir.path()), 0) == std::vector{own});
+}
+
+TEST_CASE("a spool of a later release starts a new epoch") {
+  const TempDir dir;
+  Spool before(dir.path());
+  add(before, false);
+  dir.write("spool.json", json::dump({{"version", 2}, {"epoch", before.epoch()}}));
   Spool after(dir.path());
   const auto event = add(after, true);
   CHECK(event.epoch != before.epoch());

@@ -1,0 +1,3 @@
+sources = files(
+  'agent_test.cpp',
+)
