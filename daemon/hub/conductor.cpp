@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "base/crypto.hpp"
+#include "hub/delivery.hpp"
 #include "hub/log.hpp"
 #include "hub/notices.hpp"
 
@@ -219,7 +219,7 @@ void Conductor::give_plan(std::size_t index) {
   if (!node.given) node.marks = marks_at_registration(node.wanted.marks);
   if (members_[index].change == rollout::Change::restart) node.probes.clear();
   node.given = *node.wanted.plan;
-  node.delivery = random_hex(16);
+  node.delivery = new_delivery(*node.given);
   node.restored = false;
   node.via = vias_[index];
   node.join_url = node.wanted.join_url;

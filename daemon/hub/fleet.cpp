@@ -5,7 +5,9 @@
 #include <fmt/format.h>
 
 #include "base/crypto.hpp"
+#include "base/state_file.hpp"
 #include "base/text.hpp"
+#include "hub/delivery.hpp"
 #include "hub/planner.hpp"
 #include "hub/tokens.hpp"
 
@@ -22,6 +24,11 @@ Result<NodePtr> node_from_row(const Row& row) {
     const auto plan = plans::parse_plan(row.text(3));
     if (!plan) return fail(plan, "loading the plan of " + node->name());
     node->given = ready_to_send(*plan, row.text(3));
+    if (!delivery_fits(node->delivery, *node->given)) {
+      return fail(
+          Error{.message = fmt::format("the stored plan of {} is damaged: it does not match its sum", node->name()),
+                .remedy = "Restore the hub's data folder from a backup."});
+    }
   }
   node->seen = TimePoint(Duration(row.integer(4)));
   node->state = model::node_state_from_json(json::parse_object(row.text(5)).value_or(json::Object()));
@@ -155,7 +162,7 @@ void Fleet::revoke(Node& node) {
 void Fleet::save(const Node& node) {
   if (node.removed) return;
   if (const auto indexed = with_id(node.id)) index_spec(indexed);
-  store_.write({"REPLACE INTO nodes VALUES (?, ?)", {node.id, json::dump(to_json(node))}});
+  store_.write({"REPLACE INTO nodes VALUES (?, ?)", {node.id, sealed(to_json(node))}});
   show(node);
 }
 
