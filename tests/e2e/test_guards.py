@@ -53,3 +53,21 @@ def test_approving_releases_the_held_plan(cluster, where, cni):
         host.run("drover approve")
     wait_for(lambda: cni in host.read(CONFIG), 60, "the approved config")
     cluster.wait_ready(host)
+
+
+def test_undoing_an_approved_provider_is_not_held_while_the_node_has_the_old_one(cluster):
+    hub, host = cluster.hub, cluster.lab.hosts["node"]
+    cni = {"cni": "cilium"} if "cilium" in host.read(CONFIG) else {}
+    hub.apply(cluster_file(release(), cloud_provider_name="rancher-vsphere", **cni), "--force")
+    hub.finding("node", "plan.held", "vsphere", timeout=60)
+    host.run("drover approve")
+
+    def in_force() -> bool:
+        guarded = json.loads(host.read("/var/lib/drover/guarded.json"))
+        return "vsphere" in json.dumps(guarded["running"]) and "before_approval" not in guarded
+
+    wait_for(in_force, 240, "the approved plan's probes to pass")
+    assert cluster.kubectl().get("node", "node")["spec"]["providerID"] == "rke2://node"
+    hub.apply(cluster_file(release(), **cni), "--force")
+    wait_for(lambda: "vsphere" not in host.read(CONFIG), 120, "the old config")
+    cluster.wait_ready(host)
