@@ -54,6 +54,7 @@ TABLE = [
     Row("install", "sync [^ ]*/multi-user.target.wants"),
     saves("install", "drover.catalog"),
     #
+    saves("apply", "hub-copy.json"),
     saves("apply", "owner.json"),
     saves("apply", "complete"),
     saves("apply", "spool.json"),
