@@ -13,6 +13,19 @@
 namespace drover::json {
 namespace {
 
+// What people write or paste that JSON does not allow. Empty where it is none of those.
+std::string_view common_slip(std::string_view before, std::string_view rest) {
+  if (before.empty() && (rest.starts_with("\xFF\xFE") || rest.starts_with("\xFE\xFF")))
+    return "it is UTF-16; save it as UTF-8";
+  if (rest.starts_with("```")) return "remove the Markdown fence";
+  if (rest.starts_with("//") || rest.starts_with("/*") || rest.starts_with('#')) return "JSON has no comments";
+  if (rest.starts_with('\'') || rest.starts_with("“") || rest.starts_with("”"))
+    return "only straight double quotes count";
+  if (rest.starts_with("\u00A0")) return "a no-break space; type the line's spaces again";
+  const bool closes = rest.starts_with('}') || rest.starts_with(']');
+  return closes && text::trim(before).ends_with(',') ? "remove the comma after the last item" : "";
+}
+
 void clear_infinities(Value& value) {
   if (value.is_double() && !std::isfinite(value.get_double())) value = nullptr;
   if (auto* array = value.if_array()) std::ranges::for_each(*array, clear_infinities);
@@ -31,9 +44,10 @@ Result<Value> parse(std::string_view source) {
   const auto used = parser.write(source.data(), source.size(), error);
   if (!error) return parser.release();
   const auto before = source.substr(0, used);
+  const auto slip = common_slip(before, source.substr(before.size()));
   const auto reason = error == boost::json::error::too_deep
                           ? fmt::format("nested deeper than the limit of {} levels", limits::nesting_depth)
-                          : error.message();
+                          : error.message() + (slip.empty() ? "" : fmt::format(": {}", slip));
   return bad_input(fmt::format("line {}, column {}: not valid JSON ({})", std::ranges::count(before, '\n') + 1,
                                before.size() - before.rfind('\n'), reason));
 }

@@ -100,10 +100,18 @@ Failure archive_failure(const Archive& handle, const std::string& what) {
 }
 
 Result<std::string> read_facts_entry(const Archive& reader, const Path& path) {
-  for (archive_entry* entry = nullptr;;) {
+  constexpr std::size_t most_members = 10'000;
+  constexpr auto most_bytes = static_cast<la_int64_t>(1024 * limits::mib);
+  for (std::size_t members = 1;; ++members) {
+    archive_entry* entry = nullptr;
     const int result = archive_read_next_header(reader.get(), &entry);
     if (result == ARCHIVE_EOF) return fail(path.string() + " holds no facts.json");
     if (result < ARCHIVE_WARN) return archive_failure(reader, "reading " + path.string());
+    // Passing over a member means unpacking it.
+    if (members > most_members || archive_entry_size(entry) > most_bytes - archive_filter_bytes(reader.get(), 0)) {
+      return fail(fmt::format("{} passes the limit of {} members or {} before its facts.json", path.string(),
+                              most_members, text::format_bytes(most_bytes)));
+    }
     if (const char* name = archive_entry_pathname(entry); name != nullptr && Path(name).filename() == "facts.json")
       break;
   }
@@ -114,7 +122,8 @@ Result<std::string> read_facts_entry(const Archive& reader, const Path& path) {
     if (count == 0) return content;
     content.append(piece, 0, static_cast<std::size_t>(count));
   }
-  return fail(fmt::format("facts.json in {} is larger than {}", path.string(), text::format_bytes(limits::plan_bytes)));
+  return fail(fmt::format("facts.json in {} is larger than the limit of {}", path.string(),
+                          text::format_bytes(limits::plan_bytes)));
 }
 
 }  // namespace

@@ -91,6 +91,13 @@ Path own_folder() {
   return std::filesystem::read_symlink("/proc/self/exe", unreadable).parent_path();
 }
 
+void log_limits_of(net::HttpServer& server) {
+  server.on_limit([lines = Allowance(1)](const std::string& what) mutable {
+    if (lines.spend("", std::chrono::steady_clock::now()) != Allowance::Verdict::within) return;
+    log_warning(fmt::format("The hub has {}. This is logged once a minute at most", what));
+  });
+}
+
 }  // namespace
 
 Result<Fd> claim_data_dir(const Path& folder) {
@@ -131,6 +138,7 @@ Status serve(const ServeOptions& options, const std::function<void(const json::O
   const auto invitation = first_invitation(hub);
   if (auto stored = hub.store.flush_now(); !stored) return stored;
 
+  log_limits_of(*server);
   Routes routes(hub, options.binaries.empty() ? own_folder() : Path(options.binaries));
   Conductor conductor(hub);
   std::vector<Task<>> tasks;

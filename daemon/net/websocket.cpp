@@ -112,6 +112,12 @@ struct WebSocket::Impl {
   Failure ended(ErrorCode error) {
     if (error == boost::beast::error::timeout) return timed_out("was silent");
     const auto& peer = connection().peer();
+    if (error == websocket::error::message_too_big || stream.reason().code == websocket::close_code::too_big) {
+      return fail(Error{.message = fmt::format("a message {} {} was larger than the limit of {}",
+                                               error == websocket::error::message_too_big ? "from" : "to", peer,
+                                               text::format_bytes(limits::message_bytes)),
+                        .retryable = true});
+    }
     const auto& given = stream.reason().reason;
     auto message = fmt::format("the connection to {} broke: {}", peer, error.message());
     if (error == websocket::error::closed || error == boost::asio::error::eof || !given.empty()) {

@@ -55,7 +55,7 @@ std::optional<json::Object> gunzip_object(std::string_view bytes) {
     plain.append(piece.data(), piece.size() - stream.avail_out);
   }
   inflateEnd(&stream);
-  if (result != Z_STREAM_END) return std::nullopt;
+  if (result != Z_STREAM_END || plain.size() > limits::message_bytes) return std::nullopt;
   auto object = json::parse_object(plain);
   return object ? std::optional(std::move(*object)) : std::nullopt;
 }

@@ -1,6 +1,7 @@
 #include "plans/rke2/checks.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -13,6 +14,9 @@
 
 namespace drover::plans {
 namespace {
+
+// Each selector's nodes get every layer that overlaps it, so the sum can be the square of what the file holds.
+constexpr std::size_t most_values_merged = 100'000;
 
 bool is_address(const std::string& value) {
   return !value.empty() && model::parse_addresses(value).has_value();
@@ -140,10 +144,12 @@ Problems dropped_by(const ConfigLayer& layer, const Config& earlier) {
   for (const auto& [key, setting] : layer.entries) {
     const auto* known = find_config_key(key);
     if (known == nullptr || setting.values.empty() || !setting.list || known->kind == ValueKind::list) continue;
+    std::set<std::string> kept;
+    for (const auto& value : setting.values) kept.insert(name_of(value));
     std::vector<std::string> dropped;
     for (const auto& value : earlier.values(key)) {
       const auto name = name_of(value);
-      if (std::ranges::find(setting.values, name, name_of) == setting.values.end()) dropped.push_back(name);
+      if (!kept.contains(name)) dropped.push_back(name);
     }
     if (dropped.empty()) continue;
     problems.push_back({.origin = setting.origin,
@@ -191,8 +197,10 @@ Problems check_config(const Config& config, const KubernetesVersion& version) {
 Problems check_layers(const Cluster& cluster) {
   Problems problems;
   std::vector<const LabelSelector*> checked;
+  std::size_t merged = 0;
   for (const auto& picked : cluster.layers) {
     check_audience(picked, cluster.version.runtime, problems);
+    if (merged > most_values_merged) continue;
     if (std::ranges::any_of(checked, [&](const auto* selector) { return *selector == picked.selector; })) continue;
     checked.push_back(&picked.selector);
     const auto labels = labels_picked_by(picked.selector);
@@ -201,8 +209,16 @@ Problems check_layers(const Cluster& cluster) {
       if (layer.selector != picked.selector && !layer.selector.matches(labels)) continue;
       add_problems(problems, dropped_by(layer, config));
       layer.apply_to(config);
+      for (const auto& entry : layer.entries) merged += entry.second.values.size();
     }
     add_problems(problems, check_config(config, cluster.version));
+  }
+  if (merged > most_values_merged) {
+    problems.push_back(
+        {.message = fmt::format("merged, the selectors pass the limit of {} values, so some are checked only "
+                                "when a node's plan is made",
+                                most_values_merged),
+         .fatal = false});
   }
   if (!knows_kubelet(cluster.version)) {
     problems.push_back({.message = fmt::format("drover knows the kubelets 1.{} to 1.{}, so for {} its checks only warn",

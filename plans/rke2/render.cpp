@@ -24,10 +24,10 @@ void set_value(Config& config, std::string_view key, std::string value) {
 }
 
 void add_values(Config& config, const std::string& key, const std::vector<std::string>& values) {
+  std::set<std::string> present;
+  for (const auto& value : config.values(key)) present.insert(value.text);
   for (const auto& value : values) {
-    const auto present = config.texts(key);
-    if (std::ranges::find(present, value) == present.end())
-      config.merge(key + "+", {.values = {{value}}, .list = true});
+    if (present.insert(value).second) config.merge(key + "+", {.values = {{value}}, .list = true});
   }
 }
 

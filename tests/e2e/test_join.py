@@ -92,7 +92,7 @@ def test_an_unverified_server_gets_no_token(site, node, fault, code):
 
 def test_untidy_flags_and_the_stock_variables_just_work(site, node, server):
     token = site.new_path("token")
-    token.write_text(TOKEN + "\r\n")
+    token.write_text(f"\ufeff{TOKEN}\r\n", encoding="utf-8")
     env = {
         "CATTLE_SERVER": server.url + "/",
         "CATTLE_CA_CHECKSUM": f" {site.ca.checksum.upper()} ",

@@ -65,6 +65,32 @@ TEST_CASE("YAML keeps spellings and lines, and expands anchors") {
   CHECK(yaml::dump(json::Object{{"no", "1"}}) == "\"no\": \"1\"\n");
 }
 
+TEST_CASE("a lone CR ends a line of YAML") {
+  for (const auto* source : {"# note\ra: 1\rb: |\r  x\r", "# note\r\na: 1\rb: |\n  x\r\n"}) {
+    const auto root = must(yaml::parse(source));
+    CHECK(root["a"].text == "1");
+    CHECK(root["b"].text == "x\n");
+    CHECK(root["b"].line == 3);
+  }
+}
+
+TEST_CASE("a syntax error names what an editor or a web page has left") {
+  using Cases = std::initializer_list<std::pair<const char*, const char*>>;
+  for (const auto& row : Cases{{"```yaml\na: 1\n```\n", "line 1 is a Markdown fence"},
+                               {"a:\n\tb: 1\n", "line 2 is indented with a tab"},
+                               {"a:\u00A01\nb: 2\n", "line 1 has a no-break space"}}) {
+    CHECK(error_of(yaml::parse(row.first)).message == Has{row.second});
+  }
+  for (const auto& row : Cases{{"```json\n{}", "Markdown fence"},
+                               {"{\"a\": [1,\n]}", "comma after the last item"},
+                               {"{\n// note\n}", "no comments"},
+                               {"{“a”: 1}", "straight double quotes"},
+                               {"{\"a\":\u00A01}", "no-break space"},
+                               {"\xFF\xFE{", "UTF-16"}}) {
+    CHECK(error_of(json::parse(row.first)).message == Has{row.second});
+  }
+}
+
 TEST_CASE("YAML that is ambiguous or too large is refused with its line") {
   CHECK(error_of(yaml::parse("a: 1\nb: 2\na: 3\n")).message == Has{"line 3: 'a' is already set on line 1"});
   CHECK(must(yaml::parse("a: 1\na: 3\n", yaml::RepeatedKeys::last_wins))["a"].text == "3");

@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include "base/crypto.hpp"
+#include "base/limits.hpp"
 #include "plans/format/plan.hpp"
 #include "source/go_encoding.hpp"
 #include "source/secret_delivery.hpp"
@@ -61,6 +62,13 @@ TEST_CASE("UnixDate is written in UTC and read in other zones") {
   for (const auto* spelling : {"", "yesterday", "Mon Foo  5 10:03:11 UTC 2026", "Mon Jan  5 noon UTC 2026"}) {
     CHECK_FALSE(parse_unix_date(spelling));
   }
+}
+
+TEST_CASE("gzip in a Secret is unpacked only up to the limit") {
+  // As {"a":"BASE64"}, this many bytes fill it exactly.
+  constexpr std::size_t most = (limits::message_bytes - 8) / 4 * 3;
+  CHECK(decode_outputs(encode_outputs({{"a", std::string(most, 'x')}})).has_value());
+  CHECK_FALSE(decode_outputs(encode_outputs({{"a", std::string(most + 1, 'x')}})).has_value());
 }
 
 TEST_CASE("outputs survive their encoding, and a cut one is not read") {
