@@ -21,7 +21,7 @@ from lab.sized import cluster, header, layer, plan
 BUDGET = 15
 DATA = Path(__file__).resolve().parents[1] / "data"
 # A cheap run is repeated, and the cheapest counts: noise only ever adds.
-MOST_RUNS, ENOUGH_SECONDS = 7, 0.5
+MOST_RUNS, ENOUGH_SECONDS = 15, 0.5
 
 
 def children_seconds() -> float:
@@ -132,8 +132,10 @@ class Trial:
         return seconds_of(hub)
 
 
-def config(**keys) -> str:
-    return cluster(machineGlobalConfig={name.replace("_", "-"): v for name, v in keys.items()})
+def in_layers(key: str, items: list[str]) -> str:
+    """One key holds 1,000 items at most, so ten layers each add a part."""
+    layers = [{"config": {f"{key}+": items[at::10]}} for at in range(10)]
+    return cluster(machineSelectorConfig=layers)
 
 
 def aliases(n: int) -> str:
@@ -146,7 +148,7 @@ def rendering(make: Callable[[int], str]) -> Callable[[Trial, int], float]:
 
 
 KINDS: dict[str, tuple[int, Callable[[Trial, int], float]]] = {
-    "files of a plan": (200, Trial.files),
+    "files of a plan": (500, Trial.files),
     "instructions of a plan": (50, Trial.instructions),
     "probes of a plan": (25, Trial.probes),
     "keys of cluster.yaml": (
@@ -154,7 +156,7 @@ KINDS: dict[str, tuple[int, Callable[[Trial, int], float]]] = {
         rendering(lambda n: cluster(chartValues={"chart": {f"k{k}": "v" for k in range(n)}})),
     ),
     "registries of cluster.yaml": (
-        500,
+        1000,
         rendering(
             lambda n: cluster(
                 registries={"mirrors": {f"r{k}.test": {"endpoint": ["m.test"]} for k in range(n)}}
@@ -162,14 +164,19 @@ KINDS: dict[str, tuple[int, Callable[[Trial, int], float]]] = {
         ),
     ),
     "kubelet arguments": (
-        100,
-        rendering(lambda n: config(kubelet_arg=[f"kube-reserved=cpu={k}m" for k in range(n)])),
+        1000,
+        rendering(
+            lambda n: in_layers("kubelet-arg", [f"kube-reserved=cpu={k}m" for k in range(n)])
+        ),
     ),
     "words of one kubelet argument": (
-        2000,
-        rendering(lambda n: config(kubelet_arg="node-labels=" + "a.test/b=c, " * n)),
+        5000,
+        rendering(lambda n: in_layers("kubelet-arg", ["node-labels=" + "a.test/b=c, " * n])),
     ),
-    "taints": (100, rendering(lambda n: config(node_taint=[f"k{k}:NoExecute" for k in range(n)]))),
+    "taints": (
+        1000,
+        rendering(lambda n: in_layers("node-taint", [f"k{k}:NoExecute" for k in range(n)])),
+    ),
     "selectors": (50, rendering(lambda n: cluster(machineSelectorConfig=sized.selectors(n)))),
     "YAML aliases": (1000, rendering(aliases)),
     "archive members": (1000, Trial.members),

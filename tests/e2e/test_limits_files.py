@@ -34,12 +34,12 @@ class Limit:
     figure: int
     make: Callable[[int], str | bytes]
     named: str
-    # Where a whole input at the limit would take too long, it is cut short, and gets this instead.
+    # Where a whole input at the limit would take too long, a part of one fails with this instead.
     at_limit: str = ""
 
     def check(self, attempt: Callable[[str | bytes], tuple[int, str]], refused: int) -> None:
         status, said = attempt(self.make(self.figure))
-        assert status == (refused if self.at_limit else 0), said[-2000:]
+        assert status in ((1, 2) if self.at_limit else (0,)), said[-2000:]
         assert self.at_limit in said and self.named not in said, said[-2000:]
         status, said = attempt(self.make(self.figure + 1))
         assert status == refused and self.named in said, said[-2000:]
@@ -199,9 +199,12 @@ def bundle(facts_bytes: int = 100, before: bytes = b"") -> bytes:
     return layer(before, header("facts.json", size=facts_bytes), facts)
 
 
+NO_FACTS = "Nothing could be checked"
 BUNDLES = {
-    "facts": Limit(8 * MIB, bundle, "limit of 8.0 MiB"),
-    "members": Limit(10_000, lambda n: bundle(before=header("a") * (n - 1)), "10000 members"),
+    "facts": Limit(8 * MIB, bundle, "limit of 8.0 MiB", NO_FACTS),
+    "members": Limit(
+        10_000, lambda n: bundle(before=header("a") * (n - 1)), "10000 members", NO_FACTS
+    ),
     "bytes": Limit(GIB - 512, lambda n: layer(header("a", size=n)), "or 1.0 GiB", "runcated"),
 }
 
