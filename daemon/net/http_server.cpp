@@ -178,6 +178,7 @@ struct HttpServer::Impl {
     Connection listening(co_await boost::asio::this_coro::executor, std::move(listener.socket), "clients");
     for (;;) {
       auto client = co_await accept_client(listening);
+      co_await seating.until_room();
       clients.spawn(serve_client(std::move(client), tls, seating, handler));
     }
   }

@@ -22,6 +22,14 @@ Seating::Seating() {
   most_members_ = std::min(most_members_, descriptors - most_strangers_ - own_descriptors);
 }
 
+Task<> Seating::until_room() const {
+  // Counted from its coming and not from its last request, which a client could renew for ever.
+  constexpr Duration grace = 3s;
+  while (strangers_.size() >= most_strangers_ && std::chrono::steady_clock::now() - strangers_.front()->came_ < grace) {
+    co_await sleep_for(20ms);
+  }
+}
+
 Seating::Seat::Seat(Seating& seating, Connection& connection) : seating_(seating), connection_(connection) {
   auto& strangers = seating_.strangers_;
   if (strangers.size() >= seating_.most_strangers_) {

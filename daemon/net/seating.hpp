@@ -2,6 +2,7 @@
 // new ones away. No limit goes by address, since a whole site may be behind one.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <functional>
 #include <list>
@@ -9,6 +10,7 @@
 #include <string>
 
 #include "base/result.hpp"
+#include "base/task.hpp"
 #include "net/connection.hpp"
 
 namespace drover::net {
@@ -20,6 +22,10 @@ class Seating {
 
   // Told each time that a stranger is dropped or a member is refused.
   std::function<void(const std::string&)> on_limit;
+
+  // Until a new Seat would drop nobody who has only just come. A crowd of nodes thus waits in the listener's backlog,
+  // and does not push out its own handshakes.
+  Task<> until_room() const;
 
   // One connection's place. It starts among the strangers, where the longest idle gives way if there is no room.
   class Seat {
@@ -34,12 +40,14 @@ class Seating {
     Status promote();
 
    private:
+    friend class Seating;
     void leave_strangers();
 
     Seating& seating_;
     Connection& connection_;
     std::optional<std::list<Seat*>::iterator> as_stranger_;
     bool member_ = false;
+    std::chrono::steady_clock::time_point came_ = std::chrono::steady_clock::now();
   };
 
  private:

@@ -6,6 +6,7 @@ import json
 import resource
 import socket
 import sqlite3
+import time
 
 import pytest
 
@@ -208,6 +209,15 @@ def test_strangers_give_way_to_a_node(hub):
         assert [number for number, each in enumerate(idle) if is_dropped(each)] == [0]
         assert f"limit of {figure} connections without a credential" in hub.process.output()
         early.settle()
+
+
+def test_a_crowd_does_not_push_out_its_own_handshakes(hub):
+    hub.restart("--nofile=64")
+    began = time.monotonic()
+    crowd = [hub.site.connect(hub.site.address, hub.port, timeout=60) for _ in range(64 // 8 + 1)]
+    assert crowd[0].recv(1) == b"" and time.monotonic() - began >= 3
+    for each in crowd:
+        each.close()
 
 
 def test_connections_in_all(hub):
