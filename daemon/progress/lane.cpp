@@ -15,6 +15,8 @@ namespace {
 
 // A file is read whole, and dropped whole.
 constexpr std::size_t segment_bytes = 128 * limits::kib;
+// The most that the hub takes. A higher number is damage, and counting on from it would overflow.
+constexpr std::int64_t highest_spooled_seq = std::int64_t{1} << 53;
 
 }  // namespace
 
@@ -23,7 +25,7 @@ Lane::Lane(Path folder, std::string suffix) : folder_(std::move(folder)), suffix
     const auto first = text::parse_integer(path.stem().string());
     std::error_code error;
     const auto size = std::filesystem::file_size(path, error);
-    if (path.extension() != suffix_ || first.value_or(0) <= 0 || error) continue;
+    if (path.extension() != suffix_ || first.value_or(0) <= 0 || *first > highest_spooled_seq || error) continue;
     segments_.push_back({static_cast<std::uint64_t>(*first), size});
     bytes_ += size;
   }
@@ -105,8 +107,10 @@ Lane::Batch Lane::read_after(std::uint64_t seq, const std::string& epoch) const 
   if (segment != segments_.begin()) --segment;
   Batch batch{{}, std::numeric_limits<std::uint64_t>::max()};
   for (; segment != segments_.end() && batch.events.empty(); ++segment) {
+    // A number that belongs in a later file is damage too, and would hide all the events up to it.
+    const std::uint64_t highest = segment + 1 == segments_.end() ? highest_spooled_seq : (segment + 1)->first - 1;
     for (auto& event : whole_events_in(*segment)) {
-      if (event.epoch != epoch || event.seq <= seq) continue;
+      if (event.epoch != epoch || event.seq <= seq || event.seq > highest) continue;
       seq = event.seq;
       batch.events.push_back(std::move(event));
     }

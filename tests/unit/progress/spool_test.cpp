@@ -3,10 +3,9 @@
 #include <csignal>
 #include <sys/resource.h>
 
-#include <rapidcheck.h>
-
 #include "progress/stored.hpp"
 #include "progress/tracker.hpp"
+#include "support/property.hpp"
 #include "support/testing.hpp"
 
 namespace drover::progress {
@@ -181,10 +180,7 @@ TEST_CASE("memory for a full disk is bounded, and numbers that died in it are no
 }
 
 TEST_CASE("through any appends, restarts and shedding, every number is accounted for once") {
-  rc::detail::TestParams params;
-  params.seed = 1;
-  params.maxSuccess = 15;
-  const auto property = [] {
+  testing::check_property(15, [] {
     const TempDir dir;
     std::optional<Spool> spool(std::in_place, dir.path(), 384 * limits::kib);
     for (const int action : *rc::gen::container<std::vector<int>>(60, rc::gen::resize(100, rc::gen::inRange(0, 8)))) {
@@ -192,9 +188,26 @@ TEST_CASE("through any appends, restarts and shedding, every number is accounted
       add(*spool, action % 2 == 0, static_cast<std::size_t>(action) * 6000);
     }
     RC_ASSERT(spool->last_seq() == 60U);
-    RC_ASSERT(covers_all_after(*spool, *rc::gen::resize(100, rc::gen::inRange<std::uint64_t>(0, 61))));
-  };
-  CHECK(rc::detail::checkTestable(property, rc::detail::TestMetadata(), params).is<rc::detail::SuccessResult>());
+    RC_ASSERT(covers_all_after(*spool, testing::any_below(61)));
+  });
+}
+
+TEST_CASE("a number that is out of place, in a line or a file's name, hides no other event") {
+  for (const auto& [name, seq] : {std::pair<std::string, std::uint64_t>{"0000000000000001.events", 900},
+                                  {"0000000000000002.events", 9'223'372'036'854'775'807},
+                                  {"9223372036854775807.output", 1}}) {
+    CAPTURE(name);
+    const TempDir dir;
+    Spool first(dir.path());
+    std::vector added{add(first, false, 128 * limits::kib), add(first, false)};
+    auto stray = added.back();
+    stray.seq = seq;
+    dir.write(name, read_file(dir / name).value_or("") + json::dump(to_json(stray)) + "\n");
+    Spool second(dir.path());
+    added.push_back(add(second, false));
+    CHECK(added.back().seq == 3);
+    CHECK((everything_after(Spool(dir.path()), 0) == added));
+  }
 }
 
 TEST_CASE("the tracker makes events only of changes, and goes on from them after a restart") {
