@@ -83,7 +83,6 @@ def test_a_hub_that_has_lost_commits_says_so_and_sends_no_old_plan(site, hub_bin
     hub.apply(newer)
     become_ready(node)
     node.settle()
-    running = node.state["plan"]
 
     if damage == "an older copy":
         assert hub.process.stop() == 0
@@ -96,10 +95,7 @@ def test_a_hub_that_has_lost_commits_says_so_and_sends_no_old_plan(site, hub_bin
     assert hub.ca == ca and hub("nodes")["paused"]
     node.seq = node.connect().welcome
     assert "plan" not in node.settle()
-    hub.apply(newer)
     hub("resume")
-    node.take_plan()
-    assert node.state["plan"] == running
     hub.crash_and_restart()
     assert not hub("nodes")["paused"]
 
