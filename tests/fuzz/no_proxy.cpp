@@ -39,7 +39,7 @@ void check_proxy(const std::string& written) {
     if (*proxy) EXPECT_SAME(sure(net::parse_url((*proxy)->origin())).host, (*proxy)->host);
   }
   const auto guarded = net::ProxySettings{.https = Secret("http://user:pass-w0rd@" + written)}.proxy_for(url);
-  if (!text::contains(written, "pass-w0rd")) {
+  if (!text::contains(text::lower(written), "pass-w0rd")) {
     EXPECT(!text::contains(guarded ? (*guarded)->to_string() : guarded.error().message, "pass-w0rd"));
   }
 }
