@@ -91,7 +91,11 @@ Task<> PlanWatch::note_probe(const std::string& name, const plans::ProbeStatus& 
   if (same) co_return;
   status_.probes[name] = status;
   why_not_[name] = run_.redactor.apply(why_not);
-  co_await changed_();
+  // Each telling shows and saves every probe, so the results that come meanwhile share the next.
+  probes_untold_ = true;
+  if (std::exchange(telling_, true)) co_return;
+  while (std::exchange(probes_untold_, false)) co_await changed_();
+  telling_ = false;
 }
 
 Task<> PlanWatch::wait_out_restart() {

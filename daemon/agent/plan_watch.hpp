@@ -48,6 +48,8 @@ class PlanWatch {
   Duration probe_period_;
   Changed changed_;
   bool busy_ = false;
+  bool telling_ = false;
+  bool probes_untold_ = false;
   bool winding_down_ = false;
   Signal periodic_ran_;
   std::map<std::string, std::string> why_not_;

@@ -84,7 +84,9 @@ Status TarReader::open() {
 Failure TarReader::damaged(std::string_view preposition) const {
   if (source_error_) return fail(*source_error_);
   const auto place = current_.empty() ? "at its start" : std::string(preposition) + " member " + show_name(current_);
-  const auto reason = text::one_line(or_empty(archive_error_string(archive_.get())));
+  auto reason = text::one_line(or_empty(archive_error_string(archive_.get())));
+  // libzstd refuses a larger one by default.
+  if (text::contains(reason, "too much memory")) reason += ": the limit on the window is 128 MiB";
   return failure(code::archive_invalid,
                  "not a readable tar archive " + place + ": " + (reason.empty() ? "it is cut short" : reason));
 }
@@ -101,11 +103,13 @@ Result<std::optional<Member>> TarReader::next() {
   auto member = member_of(entry);
   current_ = member.name;
   if (remaining_.members == 0) {
-    return failure(code::archive_invalid, "member " + show_name(current_) + " is over the limit on members");
+    return failure(code::archive_invalid, "member " + show_name(current_) + " is over the limit on members, which is " +
+                                              std::to_string(remaining_.all_members));
   }
   if (member.size > remaining_.bytes) {
     return failure(code::archive_invalid, "member " + show_name(current_) + " of " + text::format_bytes(member.size) +
-                                              " is over the limit on the unpacked size");
+                                              " is over the limit on the unpacked size, which is " +
+                                              text::format_bytes(remaining_.all_bytes));
   }
   --remaining_.members;
   remaining_.bytes -= member.size;

@@ -36,6 +36,9 @@ struct Member {
 struct TarLimits {
   std::size_t members = 250'000;
   std::uint64_t bytes = std::uint64_t{16} * 1024 * limits::mib;
+  // For messages: the two above count down.
+  std::size_t all_members = members;
+  std::uint64_t all_bytes = bytes;
 };
 
 // Damage gives image.archive-invalid, with the place. An error of the source comes back as it is.

@@ -247,11 +247,11 @@ def with_window(bits: int) -> bytes:
 
 
 IMAGES = {
-    "members": Limit(250_000, lambda n: image_tarball(layer(FIFO * n)), "limit on members"),
+    "members": Limit(250_000, lambda n: image_tarball(layer(FIFO * n)), "members, which is 250000"),
     "bytes": Limit(
         16 * GIB,
         lambda n: image_tarball(layer(header("big", size=n))),
-        "limit on the unpacked size",
+        "size, which is 16.0 GiB",
         "runcated",
     ),
     "layers": Limit(1000, lambda n: image_tarball(*[SMALL] * n), "limit of 1000"),
@@ -261,13 +261,13 @@ IMAGES = {
     ),
     "symlinks": Limit(40, through_symlinks, "limit of 40"),
     "tarball-members": Limit(
-        20_000, lambda n: image_tarball(SMALL, before=FIFO * (n - 3)), "limit on members"
+        20_000, lambda n: image_tarball(SMALL, before=FIFO * (n - 3)), "members, which is 20000"
     ),
     "tarball-bytes": Limit(
-        64 * GIB, lambda n: layer(header("big", size=n)), "limit on the unpacked size", "runcated"
+        64 * GIB, lambda n: layer(header("big", size=n)), "size, which is 64.0 GiB", "runcated"
     ),
     "tarball-documents": Limit(15, documents, "which is 16.0 MiB"),
-    "zstd-window": Limit(27, with_window, "too much memory"),
+    "zstd-window": Limit(27, with_window, "the window is 128 MiB"),
 }
 
 

@@ -119,7 +119,7 @@ TEST_CASE("members and expansion are bounded before anything is written") {
   const Items items{file_item("a", "12345"), file_item("b", "12345")};
   const TempDir destination;
   CHECK(error_of(extract_layers({items}, destination.path(), {.members = 1})).message ==
-        "member \"b\" is over the limit on members");
+        "member \"b\" is over the limit on members, which is 1");
   CHECK(error_of(extract_layers({items}, destination.path(), {.bytes = 9})).message ==
         Has{"limit on the unpacked size"});
   CHECK(describe_tree(destination.path()) == "a=12345");
