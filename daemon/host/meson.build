@@ -1,6 +1,7 @@
 sources = files(
   'drain.cpp',
   'journal.cpp',
+  'memory.cpp',
   'process.cpp',
   'systemd.cpp',
 )
