@@ -1,9 +1,9 @@
 #include "agent/agent.hpp"
 
 #include <algorithm>
-#include <malloc.h>
 
 #include "agent/cluster_requests.hpp"
+#include "host/memory.hpp"
 #include "model/stage.hpp"
 #include "source/hub.hpp"
 #include "source/local.hpp"
@@ -101,6 +101,7 @@ PlanRunner& Agent::runner_for(const std::string& slot, source::Source& source) {
         show_stage();
         ask_for_diagnosis();
       },
+      [this](TimePoint since) { return diagnoser_.node_turned_ready(since); },
   };
   runner = std::make_unique<PlanRunner>(slot, setup_, admission_, std::move(listener));
   ++runners_at_work_;
@@ -205,16 +206,16 @@ Task<> Agent::diagnose_now(bool thorough) {
 
 Task<> Agent::keep_diagnosing() {
   // The pause lets a burst of changes, and at the start the resumed plan, come before the round.
-  for (;;) {
+  for (bool was_healthy = false;;) {
     co_await sleep_for(least_diagnosis_pause);
     show_stage();
     co_await diagnose_now();
     if (diagnosis_wanted_) continue;
-    // Plans, logs and images are large for a moment, and glibc keeps what they freed.
-    malloc_trim(0);
+    host::release_free_heap();
     const auto& state = tracker_.state();
     const bool healthy = state.stage == model::stage::ready && state.root_cause() == nullptr && !front().probe_wavers &&
                          restored_findings_.empty();
+    if (!std::exchange(was_healthy, healthy) && healthy) host::release_program_pages();
     co_await wake_diagnosis_.wait_for(healthy ? healthy_diagnosis_interval : diagnosis_interval);
   }
 }

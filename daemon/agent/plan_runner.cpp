@@ -297,7 +297,8 @@ Task<> PlanRunner::watch(const Current& current, const plans::Plan& plan) {
       std::ignore = co_await admission_.guard().plan_is_in_force(with_local_config(plan, setup_.settings));
     std::ignore = co_await save_record();
   };
-  watch.emplace(plan, run_for(plan), record_.status, current.delivery.probe_period, changed);
+  watch.emplace(plan, run_for(plan), record_.status, current.delivery.probe_period, changed,
+                listener_.node_turned_ready);
   if (!current.confirmed) watch->wind_down();
   co_await changed();
   std::vector<Task<>> work;

@@ -37,6 +37,7 @@ class PlanRunner {
     apply::Emit emit;
     std::function<void(const plans::PlanStatus&)> report;
     std::function<void()> view_changed;
+    PlanWatch::NodeTurnedReady node_turned_ready;
   };
 
   PlanRunner(const std::string& slot, const Setup& setup, Admission& admission, Listener listener);

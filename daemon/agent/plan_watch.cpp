@@ -11,14 +11,20 @@ namespace drover::agent {
 namespace {
 
 // A kubelet answers its health check before it has read its checkpoints, and may exit a moment later. Believing it
-// at once would let a rolling update carry the same fault to the next node.
+// at once would let a rolling update carry the same fault to the next node. It makes its Node Ready only after it has
+// read them, so that ends the wait.
 constexpr Duration kubelet_steady_for = 3s;
 
 }  // namespace
 
 PlanWatch::PlanWatch(const plans::Plan& plan, apply::Run run, plans::PlanStatus& status, Duration probe_period,
-                     Changed changed)
-    : plan_(plan), run_(std::move(run)), status_(status), probe_period_(probe_period), changed_(std::move(changed)) {
+                     Changed changed, NodeTurnedReady node_turned_ready)
+    : plan_(plan),
+      run_(std::move(run)),
+      status_(status),
+      probe_period_(probe_period),
+      changed_(std::move(changed)),
+      node_turned_ready_(std::move(node_turned_ready)) {
   // What was inherited from another agent may name probes of an older plan.
   std::erase_if(status_.probes, [&](const auto& entry) {
     return std::ranges::find(plan_.probes, entry.first, &plans::Probe::name) == plan_.probes.end();
@@ -109,9 +115,11 @@ Task<> PlanWatch::wait_out_restart() {
 Task<> PlanWatch::run_probe(const plans::Probe& probe) {
   const auto known = status_.probes.find(probe.name);
   const auto status = known == status_.probes.end() ? plans::ProbeStatus() : known->second;
+  const auto began = wall_time();
   if (known == status_.probes.end()) co_await sleep_for(probe.initial_delay);
   const bool is_kubelet = probe.name == "kubelet" && installs_a_runtime(plan_);
-  const apply::ProbePace pace{probe_period_, is_kubelet ? kubelet_steady_for : 0ms};
+  apply::ProbePace pace{probe_period_, is_kubelet ? kubelet_steady_for : 0ms};
+  if (node_turned_ready_) pace.proven_steady = [&] { return node_turned_ready_(began); };
   co_await apply::watch_probe(probe, pace, status, [&](const plans::ProbeStatus& now, const std::string& why) {
     return note_probe(probe.name, now, why);
   });

@@ -16,9 +16,12 @@ class PlanWatch {
  public:
   // Called after each change of the status, or of what this says.
   using Changed = std::function<Task<>()>;
+  // Whether this host's Node has turned Ready since that time. May be empty.
+  using NodeTurnedReady = std::function<Task<bool>(TimePoint)>;
 
   // Keeps `status.probes` and `status.periodic` current. What they hold already is where it goes on from.
-  PlanWatch(const plans::Plan& plan, apply::Run run, plans::PlanStatus& status, Duration probe_period, Changed changed);
+  PlanWatch(const plans::Plan& plan, apply::Run run, plans::PlanStatus& status, Duration probe_period, Changed changed,
+            NodeTurnedReady node_turned_ready);
 
   // Both go on until they are cancelled, but a periodic instruction must not be cut short: cancel only while !busy().
   Task<> run_periodic_instructions();
@@ -47,6 +50,7 @@ class PlanWatch {
   plans::PlanStatus& status_;
   Duration probe_period_;
   Changed changed_;
+  NodeTurnedReady node_turned_ready_;
   bool busy_ = false;
   bool telling_ = false;
   bool probes_untold_ = false;

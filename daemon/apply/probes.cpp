@@ -90,8 +90,11 @@ Task<> watch_probe(plans::Probe probe, ProbePace pace, plans::ProbeStatus status
     const auto result = co_await try_probe(probe, poller);
     if (!result) passing_since.reset();
     if (result && !passing_since) passing_since = now;
-    const bool counts = result ? status.healthy || now - *passing_since >= pace.steady_for
-                               : !last_failure || now - *last_failure >= pace.period;
+    bool counts = result ? status.healthy || now - *passing_since >= pace.steady_for
+                         : !last_failure || now - *last_failure >= pace.period;
+    if (result && !counts && pace.proven_steady) {
+      counts = (co_await within(failing_interval, pace.proven_steady())).value_or(false);
+    }
     if (counts) {
       if (!result) last_failure = now;
       status = count_result(probe, status, result.has_value());

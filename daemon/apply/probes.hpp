@@ -18,6 +18,7 @@ using ProbeHandler = std::function<Task<>(const plans::ProbeStatus& status, cons
 struct ProbePace {
   Duration period;
   Duration steady_for{};  // how long an unhealthy probe must pass without a break before that counts
+  std::function<Task<bool>()> proven_steady;  // if set, asked at each pass meanwhile; true ends that wait
 };
 
 // Until it is cancelled, through no proxy, and calls `on_result` with each result that counts. 200 to 399 passes. While

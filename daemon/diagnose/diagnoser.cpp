@@ -154,6 +154,15 @@ Task<> Diagnoser::follow_node(std::function<void()> changed) {
   }
 }
 
+Task<bool> Diagnoser::node_turned_ready(TimePoint since) {
+  Facts facts{.runtime = {.data_dir = memory_->node_data_dir}};
+  Look look(facts);
+  net::HttpPoller api_server;
+  co_await offload([&] { collect_certificates(look); });
+  co_await collect_node(look, api_server);
+  co_return facts.node.ready() && facts.node.condition("Ready")->since >= since;
+}
+
 Task<std::vector<model::Finding>> Diagnoser::check_before_install(const AgentView& view) {
   const auto intent = view.plan ? intent_of(*view.plan) : std::nullopt;
   if (!intent) co_return std::vector<model::Finding>();

@@ -41,6 +41,9 @@ class Diagnoser {
   // rounds alone find out as much, a little later.
   Task<> follow_node(std::function<void()> changed);
 
+  // Asks the API server now. False where it cannot tell.
+  Task<bool> node_turned_ready(TimePoint since);
+
   // What is certain to make a first install of the view's plan fail on this host.
   Task<std::vector<model::Finding>> check_before_install(const AgentView& view);
 

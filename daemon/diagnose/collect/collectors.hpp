@@ -52,6 +52,8 @@ struct Look {
 void collect_runtime(Look& look, const std::optional<Intent>& intent);
 // Its certificates, data and images, and the kubelet's files.
 void collect_runtime_files(Look& look);
+// Only the certificates, and from them the Node's name.
+void collect_certificates(Look& look);
 void collect_agent(Look& look);
 void collect_disks(Look& look);
 void collect_host(Look& look);

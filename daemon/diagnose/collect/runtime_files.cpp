@@ -10,34 +10,6 @@
 namespace drover::diagnose {
 namespace {
 
-void read_runtime_certificates(Look& look) {
-  constexpr std::array names{"agent/client-kubelet.crt",
-                             "agent/serving-kubelet.crt",
-                             "agent/server-ca.crt",
-                             "server/tls/serving-kube-apiserver.crt",
-                             "server/tls/client-kube-apiserver.crt",
-                             "server/tls/etcd/server-client.crt",
-                             "server/tls/etcd/peer-server-client.crt",
-                             "server/tls/kube-scheduler/kube-scheduler.crt",
-                             "server/tls/kube-controller-manager/kube-controller-manager.crt"};
-  auto& runtime = look.facts.runtime;
-  for (const std::string_view name : names) {
-    if (name.starts_with("server/") && !runtime.server) continue;
-    const auto path = Path(runtime.data_dir) / name;
-    const auto pem = look.tree.read(path);
-    if (pem.empty()) continue;
-    const auto chain = net::read_certificates(pem);
-    if (!chain) {
-      look.tree.note_unchecked(path, chain.error().message);
-      continue;
-    }
-    const auto& first = chain->front();
-    runtime.certificates.push_back({path, first.common_name, first.not_before, first.not_after});
-    constexpr std::string_view node_prefix = "system:node:";
-    if (first.common_name.starts_with(node_prefix)) look.facts.node.name = first.common_name.substr(node_prefix.size());
-  }
-}
-
 // The value of the last kubelet-arg of that name.
 std::string kubelet_argument(const Runtime& runtime, const std::string& name) {
   std::string value;
@@ -97,10 +69,38 @@ void read_images(Look& look) {
 
 }  // namespace
 
+void collect_certificates(Look& look) {
+  constexpr std::array names{"agent/client-kubelet.crt",
+                             "agent/serving-kubelet.crt",
+                             "agent/server-ca.crt",
+                             "server/tls/serving-kube-apiserver.crt",
+                             "server/tls/client-kube-apiserver.crt",
+                             "server/tls/etcd/server-client.crt",
+                             "server/tls/etcd/peer-server-client.crt",
+                             "server/tls/kube-scheduler/kube-scheduler.crt",
+                             "server/tls/kube-controller-manager/kube-controller-manager.crt"};
+  auto& runtime = look.facts.runtime;
+  for (const std::string_view name : names) {
+    if (name.starts_with("server/") && !runtime.server) continue;
+    const auto path = Path(runtime.data_dir) / name;
+    const auto pem = look.tree.read(path);
+    if (pem.empty()) continue;
+    const auto chain = net::read_certificates(pem);
+    if (!chain) {
+      look.tree.note_unchecked(path, chain.error().message);
+      continue;
+    }
+    const auto& first = chain->front();
+    runtime.certificates.push_back({path, first.common_name, first.not_before, first.not_after});
+    constexpr std::string_view node_prefix = "system:node:";
+    if (first.common_name.starts_with(node_prefix)) look.facts.node.name = first.common_name.substr(node_prefix.size());
+  }
+}
+
 void collect_runtime_files(Look& look) {
   auto& runtime = look.facts.runtime;
   if (runtime.name.empty()) return;
-  read_runtime_certificates(look);
+  collect_certificates(look);
   read_kubelet_files(look);
   read_images(look);
   runtime.has_etcd_data = look.tree.exists(runtime.data_dir + "/server/db/etcd/member");

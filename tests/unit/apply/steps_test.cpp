@@ -121,6 +121,13 @@ TEST_CASE("a program that answers for a moment between its crashes does not beco
   CHECK(health_seen("+", {1ms, 5ms}, {}, 2) == "yy");
 }
 
+TEST_CASE("proof that a program has come up ends the wait for it, and only while it answers") {
+  const auto proof = [](bool given) { return [given]() -> Task<bool> { co_return given; }; };
+  CHECK(health_seen("+", {1ms, 24h, proof(true)}, {}, 1) == "y");
+  CHECK(health_seen("+-", {1ms, 24h, proof(false)}, {}, 4) == "nnnn");
+  CHECK(health_seen("-", {1ms, 24h, proof(true)}, {}, 2) == "nn");
+}
+
 TEST_CASE("a healthy probe is tried only once a period, so its failures add up") {
   CHECK(health_seen("---+", {300ms}, {true, 1, 0}, 3) == "yyn");
 }
