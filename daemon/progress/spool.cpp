@@ -73,10 +73,7 @@ Status Spool::store(const model::Event& event, std::string_view line) {
   }
   stored_seq_ = event.seq;
   if (stored_seq_ == last_seq_ && !marked_complete_) {
-    if (!path_exists(folder_ / complete_marker)) {
-      events_.sync_now();
-      expendable_.sync_now();
-    }
+    if (!path_exists(folder_ / complete_marker)) sync_now();
     marked_complete_ = write_state(folder_ / complete_marker, "").has_value();
   }
   while (events_.bytes() + expendable_.bytes() > capacity_) {
@@ -172,6 +169,11 @@ Task<> Spool::sync() {
       if (file) ::fdatasync(file.get());
     }
   });
+}
+
+void Spool::sync_now() {
+  events_.sync_now();
+  expendable_.sync_now();
 }
 
 void Spool::start_over() {

@@ -38,6 +38,8 @@ class Spool {
 
   // Events go to the hub only after this, so that lost power never makes a seq that the hub has come up again.
   Task<> sync();
+  // The same, blocking: before a file that speaks of the events is written.
+  void sync_now();
 
   // Moves what waits in memory to the disk, if it can be written again.
   void recover();

@@ -23,7 +23,9 @@ Path spool_folder(const Path& state_dir) {
   return state_dir / "spool";
 }
 
-Status save_checkpoint(const Path& state_dir, const Spool& spool, const model::NodeState& state) {
+Status save_checkpoint(const Path& state_dir, Spool& spool, const model::NodeState& state) {
+  // A checkpoint that outlived its events would hide the new ones that get their numbers.
+  spool.sync_now();
   return write_state(checkpoint_file(state_dir), sealed({{"version", checkpoint_version},
                                                          {"epoch", spool.epoch()},
                                                          {"seq", spool.last_seq()},

@@ -13,7 +13,7 @@ namespace drover::progress {
 Path spool_folder(const Path& state_dir);
 
 // A checkpoint, so that a start has to fold only the events after it.
-Status save_checkpoint(const Path& state_dir, const Spool& spool, const model::NodeState& state);
+Status save_checkpoint(const Path& state_dir, Spool& spool, const model::NodeState& state);
 // The checkpoint and the events after it.
 model::NodeState restore_state(const Path& state_dir, const Spool& spool);
 
