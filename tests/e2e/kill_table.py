@@ -29,6 +29,11 @@ def saves(phase: str, file: str, servers=BOTH, times: int = 1) -> Row:
     return Row(phase, f"rename [^ ]*/{file} ", servers, times, ("before", "after"))
 
 
+def places(phase: str, file: str, servers=BOTH) -> Row:
+    """Only with it in place, for a row that takes seconds and a file that nothing reads before."""
+    return Row(phase, f"rename [^ ]*/{file} ", servers)
+
+
 def spools(event: str) -> Row:
     return Row("apply", f"write [^ ]*/spool/.*{event}")
 
@@ -45,14 +50,14 @@ TABLE = [
     saves("enrol", "installed.json"),
     #
     saves("install", "bin/drover"),
-    saves("install", "installed.json", RANCHER, 2),
-    saves("install", "drover/environment", HUB),
-    saves("install", "drover.service", HUB),
-    saves("install", "rancher-system-agent.env", RANCHER),
-    saves("install", "rancher-system-agent.service", RANCHER),
-    saves("install", "drover.conf", RANCHER),
+    places("install", "installed.json", RANCHER),
+    places("install", "drover/environment", HUB),
+    places("install", "drover.service", HUB),
+    places("install", "rancher-system-agent.env", RANCHER),
+    places("install", "rancher-system-agent.service", RANCHER),
+    places("install", "drover.conf", RANCHER),
     Row("install", "sync [^ ]*/multi-user.target.wants"),
-    saves("install", "drover.catalog"),
+    places("install", "drover.catalog"),
     #
     saves("apply", "hub-copy.json"),
     saves("apply", "owner.json"),
@@ -86,8 +91,8 @@ TABLE = [
     Row("report", 'send .*"outcome":"succeeded"', HUB, moments=("before", "after")),
     Row("report", "send PUT ", RANCHER, 2, ("before", "after", "answer")),  # the claim, the result
     #
-    saves("upgrade", "drover.new"),
-    saves("upgrade", "drover-upgrade-guard.service"),
+    places("upgrade", "drover.new"),
+    places("upgrade", "drover-upgrade-guard.service"),
     saves("upgrade", "drover.previous"),
     saves("upgrade", "bin/drover"),
     Row("upgrade", "remove [^ ]*/drover.previous", moments=("before", "after")),

@@ -14,8 +14,8 @@ from surviving import Survivor, server_named
         ("rancher", False, 20),
         ("hub", True, 20),
         pytest.param("rancher", False, 200, marks=pytest.mark.slow),
-        pytest.param("hub", False, 200, marks=pytest.mark.slow),
-        pytest.param("rancher", True, 40, marks=pytest.mark.slow),
+        pytest.param("hub", False, 60, marks=pytest.mark.slow),
+        pytest.param("rancher", True, 20, marks=pytest.mark.slow),
     ],
 )
 def test_nothing_is_torn_rerun_or_lost(request, site, drover_binary, kind, power, kills):

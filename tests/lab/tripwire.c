@@ -45,7 +45,8 @@ static void note(const char* prefix, const char* step) {
 
 static void die(const char* prefix, const char* step) {
   note(prefix, step);
-  kill(getpid(), getenv("TRIPWIRE_FREEZE") ? SIGSTOP : SIGKILL);
+  // Frozen, it keeps the lock, so every other thread stops at its next step.
+  if (getenv("TRIPWIRE_FREEZE") == NULL) kill(getpid(), SIGKILL);
   for (;;) pause();
 }
 
