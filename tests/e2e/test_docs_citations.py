@@ -10,24 +10,25 @@ PAGES = [page for name in ("trust", "limits", "faults") for page in ROOT.glob(f"
 
 # test_file.py::test_name, or part_test.cpp: "its name". The file or the test may stand alone.
 CITATION = re.compile(
-    r"(?P<python>\btest_\w+\.py)|::(?P<function>test_\w+)"
+    r"(?P<python>\btest_\w+\.py)|(?P<joined>::)?\b(?P<function>test_\w+)"
     r"|(?P<cpp>[\w/]*_test\.cpp)(?:`?:\s*`?\"(?P<case>[^\"]+)\")?"
 )
 
 
 def missing_from(text: str) -> list[str]:
-    """A bare ::test_name is in the file that was named last."""
-    missing, source = [], ""
+    """A ::test_name is in the file that was named last, and a bare one in any named before."""
+    missing, source, sources = [], "", ""
     for found in CITATION.finditer(text):
         if name := found["python"] or found["cpp"]:
             files = list(ROOT.glob(f"tests/**/{name.removeprefix('tests/')}"))
             source = "\n".join(file.read_text() for file in files)
+            sources += source
             # clang-format breaks a long name into several literals.
             cases = re.findall(r'TEST_CASE\w*\([\w\s,]*"(.*?)"\)', re.sub(r'"\s+"', "", source))
             case = " ".join((found["case"] or "").replace("\\|", "|").split())
             exists = files and (not case or case in cases)
         else:
-            exists = re.search(rf"^def {found['function']}\(", source, re.M)
+            exists = f"def {found['function']}(" in (source if found["joined"] else sources)
         if not exists:
             missing.append(found[0])
     return missing
@@ -42,7 +43,7 @@ def test_every_test_that_a_page_names_exists(page):
 def test_a_wrong_name_is_noticed():
     right = 'test_docs_citations.py::test_a_wrong_name_is_noticed render_test.cpp: "K3s"'
     wrong = ["test_absent.py", "::test_a_wrong_name", 'render_test.cpp: "K3"', "absent_test.cpp"]
-    assert missing_from(right) == []
+    assert missing_from(f"{right} test_a_wrong_name_is_noticed test_gone") == ["test_gone"]
     assert missing_from(f"{wrong[0]} test_docs_citations.py{' '.join(wrong[1:])}") == wrong
 
 
