@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/crypto.hpp"
 #include "base/text.hpp"
 #include "fuzz.hpp"
 
@@ -33,7 +34,8 @@ std::string written_out(const enroll::JoinInput& input) {
 
 void check_request(const enroll::JoinInput& input) {
   auto marked = input;
-  marked.flags.token = "t0ken-of-the-test" + input.flags.token;
+  // The fuzzer learns any fixed marker, and puts it in other flags, which errors do quote.
+  marked.flags.token = sha256_hex(written_out(input)) + input.flags.token;
   const auto request = enroll::make_request(marked, "host");
   if (!succeeded(request)) {
     EXPECT(request.error().bad_input);
