@@ -1,16 +1,15 @@
 """The agent's peak memory while its children misbehave, under the Rancher stand-in."""
 
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in (".", "e2e")]
+from measuring import row, usage_of
 
-from children import GIGABYTE, lines, one_line, peak_mib, plan_for  # noqa: E402
-from lab import Site  # noqa: E402
-from lab.rancher_standin import Management, Rancher  # noqa: E402
-from rancher_node import Node  # noqa: E402
+from children import GIGABYTE, lines, one_line, peak_mib, plan_for
+from lab import Site
+from lab.rancher_standin import Management, Rancher
+from rancher_node import Node
 
 BUDGET_MIB = 30
 DAEMON = "timeout 10 yes &"
@@ -24,13 +23,13 @@ CHILDREN = [
         f"{lines(GIGABYTE)} >&2 & {one_line(GIGABYTE)}; wait",
     ),
     ("500 kB of saved output", "once-saved", "head -c 500000 /dev/urandom"),
-    ("4 MiB of saved output, the most that is kept", "once-saved", lines(4 << 20)),
 ]
+# No misbehaviour, so no budget: it shows what keeping and reporting output costs.
+MOST_THAT_IS_KEPT = ("4 MiB of saved output, the most that is kept", "once-saved", lines(4 << 20))
 
 
 def cpu_seconds(node: Node) -> float:
-    threads = Path(f"/proc/{node.process.pid}/task").glob("*/schedstat")
-    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+    return usage_of(Path(f"/proc/{node.process.pid}")).cpu_seconds
 
 
 def after_plan(site: Site, rancher: Rancher, binary: Path, plan: dict) -> Node:
@@ -45,20 +44,17 @@ def measure(build: Path) -> list[dict]:
     rows = []
 
     def note_peak(name: str, node: Node) -> None:
-        row = {"name": f"peak memory: {name}", "unit": "MiB", "budget": BUDGET_MIB}
-        rows.append(row | {"value": peak_mib(node)})
+        budget = None if name == MOST_THAT_IS_KEPT[0] else BUDGET_MIB
+        rows.append(row(f"peak memory: {name}", peak_mib(node), "MiB", budget))
         node.process.stop()
 
     with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site:
         rancher = Rancher(site, Management(site))
-        for name, way, script in CHILDREN:
+        for name, way, script in [*CHILDREN, MOST_THAT_IS_KEPT]:
             note_peak(name, after_plan(site, rancher, build / "drover", plan_for(way, script)))
         node = after_plan(site, rancher, build / "drover", plan_for("once", DAEMON))
         before = cpu_seconds(node)
         time.sleep(3)
         share = 100 * (cpu_seconds(node) - before) / 3
         note_peak("a daemon that keeps writing", node)
-    return [
-        *rows,
-        {"name": "a daemon that keeps writing, share of a core", "value": share, "unit": "%"},
-    ]
+    return [*rows, row("a daemon that keeps writing, share of a core", share, "%")]
