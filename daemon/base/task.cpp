@@ -57,20 +57,29 @@ class Children {
     co_await asio::this_coro::throw_if_cancelled(false);
     const auto parent_cancelled = [&] { return state.cancelled() != asio::cancellation_type::none; };
     while (!cancellers_.empty() || (until_cancelled && !cancelled_)) {
-      changed_.expires_at(asio::steady_timer::time_point::max());
-      co_await changed_.async_wait(asio::as_tuple(asio::use_awaitable));
-      if (parent_cancelled()) cancel();
+      changed_.expires_at(cancelled_ ? never : deadline_);
+      const auto [woken] = co_await changed_.async_wait(asio::as_tuple(asio::use_awaitable));
+      if (!woken || parent_cancelled()) cancel();
     }
     co_await asio::this_coro::throw_if_cancelled(throws);
     if (thrown_) std::rethrow_exception(thrown_);
     if (parent_cancelled()) throw boost::system::system_error(asio::error::operation_aborted);
   }
 
+  // Counts only while join() is awaited.
+  void cancel_after(Duration limit) {
+    changed_.expires_after(limit);
+    deadline_ = changed_.expiry();
+  }
+
   bool cancelled() const { return cancelled_; }
   std::size_t size() const { return cancellers_.size(); }
 
  private:
+  static constexpr auto never = asio::steady_timer::time_point::max();
+
   asio::steady_timer changed_;
+  asio::steady_timer::time_point deadline_ = never;
   std::list<std::shared_ptr<asio::cancellation_signal>> cancellers_;
   std::exception_ptr thrown_;
   bool cancelled_ = false;
@@ -96,6 +105,14 @@ Task<bool> race(Task<> first, Task<> second) {
   if (!children.cancelled()) children.start(std::move(second), ends_race(false));
   co_await children.join();
   co_return *first_won;
+}
+
+// Not a race with a sleep: cancelling that costs two exceptions, and nearly every wait for the network comes here.
+Task<> detail::run_within(Duration limit, Task<> task) {
+  Children children(co_await asio::this_coro::executor);
+  children.cancel_after(limit);
+  children.start(std::move(task));
+  co_await children.join();
 }
 
 Task<> all_of(std::vector<Task<>> tasks) {

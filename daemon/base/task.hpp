@@ -32,6 +32,7 @@ Task<> all_of(std::vector<Task<>> tasks);
 
 namespace detail {
 Task<> run_on_pool(std::function<void()> work);
+Task<> run_within(Duration limit, Task<> task);
 void run_on_new_loop(Task<> task);
 
 template <typename T>
@@ -44,7 +45,7 @@ Task<> store_result(Task<T> task, std::optional<T>& result) {
 template <typename T>
 Task<std::optional<T>> within(Duration limit, Task<T> task) {
   std::optional<T> result;
-  co_await race(detail::store_result(std::move(task), result), sleep_for(limit));
+  co_await detail::run_within(limit, detail::store_result(std::move(task), result));
   co_return result;
 }
 
