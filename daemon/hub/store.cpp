@@ -112,7 +112,7 @@ Status Store::load_settings(const Path& path) {
 Status Store::notice_lost_commits(const Path& path, std::int64_t witnessed) {
   if (commits_ >= witnessed) return {};
   if (commits_ == 0 && settings_.empty()) return damaged_database(path, "it has lost all that a hub stored in it");
-  const auto marked = writer_->run_script(
+  auto marked = writer_->run_script(
       fmt::format("{} REPLACE INTO settings VALUES ('commits', '{}')", mark_as_restored, witnessed));
   if (!marked) return marked;
   log_error({.message = fmt::format("{} lacks its last {} commits, so it was damaged, or replaced by an older copy",

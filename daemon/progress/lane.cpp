@@ -96,10 +96,11 @@ std::vector<model::Event> Lane::whole_events_in(const Segment& segment) const {
 }
 
 std::string Lane::last_epoch() const {
-  for (auto segment = segments_.rbegin(); segment != segments_.rend(); ++segment) {
-    if (const auto events = whole_events_in(*segment); !events.empty()) return events.back().epoch;
+  std::vector<model::Event> events;
+  for (auto segment = segments_.rbegin(); events.empty() && segment != segments_.rend(); ++segment) {
+    events = whole_events_in(*segment);
   }
-  return "";
+  return events.empty() ? "" : events.back().epoch;
 }
 
 Lane::Batch Lane::read_after(std::uint64_t seq, const std::string& epoch) const {

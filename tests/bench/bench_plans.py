@@ -3,10 +3,12 @@
 import json
 from pathlib import Path
 
+from measuring import row
+
 from lab.process import run
 
 
 def measure(build: Path) -> list[dict]:
     result = json.loads(run([build / "tests/bench/render-bench"]).stdout)
     name = f"rendering and validating plans for {result['nodes']} nodes"
-    return [{"name": name, "value": result["seconds"], "unit": "s", "budget": 2}]
+    return [row(name, result["seconds"], "s", 2)]

@@ -57,18 +57,8 @@ def on_a_node(build: Path) -> list[dict]:
             answers.append(seconds_for_why(host))
             host.run(f"rm {BAD_CONFIG}; systemctl restart rke2-server drover")
     return [
-        {
-            "name": f"evidence to finding, slowest of {ROUNDS}",
-            "value": max(delays),
-            "unit": "s",
-            "budget": 5,
-        },
-        {
-            "name": "drover why on a stalled node, median",
-            "value": statistics.median(answers),
-            "unit": "s",
-            "budget": 1,
-        },
+        row(f"evidence to finding, slowest of {ROUNDS}", max(delays), "s", 5),
+        row("drover why on a stalled node, median", statistics.median(answers), "s", 1),
     ]
 
 
@@ -93,13 +83,8 @@ def on_a_large_log(build: Path) -> list[dict]:
     assert json.loads(result.stdout)["findings"][0]["code"] == "kubelet.bad-flag"
     seconds, peak = map(float, result.stderr.split()[-2:])
     return [
-        {"name": "drover why on a 500 MB log", "value": seconds, "unit": "s"},
-        {
-            "name": "drover why on a 500 MB log, peak resident",
-            "value": peak / 1024,
-            "unit": "MiB",
-            "budget": 30,
-        },
+        row("drover why on a 500 MB log", seconds, "s"),
+        row("drover why on a 500 MB log, peak resident", peak / 1024, "MiB", 30),
     ]
 
 

@@ -28,10 +28,11 @@ struct Saying {
 
 Strings modelled_values(const std::vector<Saying>& sayings, const std::string& key) {
   Strings values;
-  for (auto saying = sayings.rbegin(); saying != sayings.rend(); ++saying) {
+  bool replaced = false;
+  for (auto saying = sayings.rbegin(); !replaced && saying != sayings.rend(); ++saying) {
     if (saying->key != key) continue;
     values.insert(values.begin(), saying->values.begin(), saying->values.end());
-    if (!saying->adds) break;
+    replaced = !saying->adds;
   }
   return values;
 }
@@ -71,7 +72,7 @@ std::pair<std::string, bool> any_selector(const std::set<std::string>& labels) {
   for (auto left = any_below(3); left > 0; --left) {
     const auto key = any_word({"tier", "zone", std::string(role_label::etcd), std::string(role_label::worker)});
     const auto test = any_word({"In", "NotIn", "Exists", "DoesNotExist"});
-    const auto has = [&](const std::string& value) { return labels.contains(key + "=" + value); };
+    const auto has = [&](const std::string& value) { return labels.contains(fmt::format("{}={}", key, value)); };
     const auto value = any_word({"true", "a"});
     const bool found = has(value) || has("b") || (!test.ends_with("In") && (has("true") || has("a")));
     picks = picks && found == (test == "In" || test == "Exists");
