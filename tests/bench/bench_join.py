@@ -3,7 +3,6 @@
 import gzip
 import hashlib
 import io
-import json
 import tarfile
 import time
 from datetime import datetime
@@ -61,16 +60,6 @@ def share_of_join(cluster: HubCluster, host: Host, role: str) -> list[dict]:
     downloading = step("download", "done") - step("download", "running")
     before = step("start", "done") - began - downloading - unpacking
     after = max(time_of(events, stage="ready") - up, 0)
-    print(
-        json.dumps(
-            [
-                (e["time"][-10:], e.get("step") or e.get("stage") or e.get("probe"), e.get("state"))
-                for e in events
-            ]
-        ),
-        began % 60,
-        up % 60,
-    )
     return [
         row(f"join of a {role} node: from the command to RKE2's start", before, "s"),
         row(f"join of a {role} node: installing RKE2's 120 MB", unpacking, "s"),

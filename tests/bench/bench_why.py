@@ -8,6 +8,8 @@ import time
 from datetime import datetime
 from pathlib import Path
 
+from measuring import row
+
 from lab import Host, Lab, wait_for
 from lab.hub_cluster import HubCluster, events_of
 
