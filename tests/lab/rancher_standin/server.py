@@ -194,7 +194,8 @@ class Rancher:
     def _route(self, request: Request) -> Response:
         if route := self.routes.get(request.path):
             return route(request)
-        if not KINDS["api"](request):
+        # The stock agent asks for the version first.
+        if not KINDS["api"](request) and request.path != "/version":
             return Response(404, "404 page not found\n")
         if not request.headers.get("Authorization", "").startswith("Bearer "):
             return Response(401, "Unauthorized 401: must authenticate\n")
