@@ -10,23 +10,47 @@ namespace {
 // Large enough that handing a piece to the pool costs little beside hashing it.
 constexpr std::size_t piece_bytes = 512 * limits::kib;
 
+struct Piece {
+  std::string buffer = std::string(piece_bytes, '\0');
+  std::size_t filled = 0;
+  Status received;
+
+  bool last() const { return filled < buffer.size(); }
+};
+
+Task<> receive_piece(net::HttpStream& stream, Piece& piece) {
+  for (piece.filled = 0; piece.last();) {
+    const auto count = co_await stream.read(std::span(piece.buffer).subspan(piece.filled));
+    if (!count) piece.received = fail(count);
+    if (count.value_or(0) == 0) break;
+    piece.filled += *count;
+  }
+}
+
+Task<> append_piece(Blob& blob, std::string_view bytes, Status& outcome) {
+  outcome = co_await offload([&] { return blob.append(bytes); });
+}
+
 // Ends at the end of the body, or as soon as the blob is longer than it should be.
 Task<Status> receive_body(const Transport& transport, net::HttpStream& stream, Blob& blob) {
   // A server may ignore Range.
   auto to_skip = stream.status() == 206 ? 0 : blob.size();
-  std::string piece(piece_bytes, '\0');
-  for (std::size_t filled = 0; blob.size() <= blob.layer().size;) {
-    const auto count = co_await stream.read(std::span(piece).subspan(filled));
-    filled += count.value_or(0);
-    const bool ended = count.value_or(0) == 0;
-    if (!ended && filled < piece.size()) continue;
-    const auto skipped = std::min<std::uint64_t>(to_skip, filled);
-    const auto fresh = std::string_view(piece).substr(skipped, filled - skipped);
-    if (auto appended = co_await offload([&] { return blob.append(fresh); }); !appended) co_return appended;
+  Piece piece;
+  Piece next;
+  co_await receive_piece(stream, piece);
+  for (; blob.size() <= blob.layer().size; std::swap(piece, next)) {
+    const auto skipped = std::min<std::uint64_t>(to_skip, piece.filled);
     to_skip -= skipped;
-    filled = 0;
-    if (!count && blob.size() < blob.layer().size) co_return transport.network_failure(count.error());
-    if (ended) break;
+    // One piece is hashed and written while the next arrives.
+    Status appended;
+    std::vector<Task<>> both;
+    both.push_back(
+        append_piece(blob, std::string_view(piece.buffer).substr(skipped, piece.filled - skipped), appended));
+    if (!piece.last()) both.push_back(receive_piece(stream, next));
+    co_await all_of(std::move(both));
+    if (!appended) co_return appended;
+    if (!piece.received && blob.size() < blob.layer().size) co_return transport.network_failure(piece.received.error());
+    if (piece.last()) break;
   }
   co_return Status();
 }

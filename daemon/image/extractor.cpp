@@ -2,6 +2,7 @@
 
 #include <cerrno>
 #include <fcntl.h>
+#include <future>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -98,17 +99,27 @@ Status Extractor::write_data(const Folder& parent, const std::string& name, cons
   const mode_t mode = member.mode & 0755U;
   const Fd file(::openat(parent.descriptor.get(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!file) return os_failure(errno, "creating it");
-  for (;;) {
-    const auto count = reader.read(buffer_);
-    if (!count) return fail(count);
-    if (*count == 0) break;
-    if (auto written = write_all(file.get(), {buffer_.data(), *count}, "it"); !written) return written;
-  }
+  if (auto copied = copy_data(reader, file.get()); !copied) return copied;
   if (::fchmod(file.get(), mode == 0 ? 0755 : mode) != 0) return os_failure(errno, "setting its mode");
   if (style_ == Style::layers) return {};
   // Some file systems cannot sync a folder, and say EINVAL.
   if (::fsync(file.get()) == 0 && (::fsync(parent.descriptor.get()) == 0 || errno == EINVAL)) return {};
   return os_failure(errno, "syncing it");
+}
+
+// Filling the kernel's pages takes about as long as decompressing, so a large file gets a second thread for it.
+Status Extractor::copy_data(TarReader& reader, int file) {
+  for (std::future<Status> writing;;) {
+    const auto count = reader.read(buffer_);
+    if (auto written = writing.valid() ? writing.get() : Status(); !written) return written;
+    if (!count) return fail(count);
+    if (*count == 0) return {};
+    std::swap(buffer_, being_written_);
+    const auto write = [&, file, size = *count] { return write_all(file, {being_written_.data(), size}, "it"); };
+    // With both, it runs in get() where no thread can be had.
+    const auto either = std::launch::async | std::launch::deferred;
+    writing = std::async(*count == buffer_.size() ? either : std::launch::deferred, write);
+  }
 }
 
 Status Extractor::link_to(const Folder& parent, const std::string& name, const std::string& target) const {

@@ -32,6 +32,7 @@ class Extractor {
   Status place(const Member& member, TarReader& reader);
   Status make_room(const Folder& parent, const std::string& name, Member::Kind kind) const;
   Status write_data(const Folder& parent, const std::string& name, const Member& member, TarReader& reader);
+  Status copy_data(TarReader& reader, int file);
   Status link_to(const Folder& parent, const std::string& name, const std::string& target) const;
   Status white_out(const Folder& parent, const std::string& marker);
   Status hide_lower(const Folder& parent, const std::string& name);
@@ -40,7 +41,8 @@ class Extractor {
 
   Fd root_;
   Style style_;
-  std::string buffer_ = std::string(block_bytes, '\0');
+  std::string buffer_ = std::string(4 * block_bytes, '\0');
+  std::string being_written_ = buffer_;
   std::unordered_set<std::size_t> in_this_layer_;  // hashes of paths, so that long names cost no memory
 };
 
