@@ -60,11 +60,12 @@ def share_of_join(cluster: HubCluster, host: Host, role: str) -> list[dict]:
     downloading = step("download", "done") - step("download", "running")
     before = step("start", "done") - began - downloading - unpacking
     after = max(time_of(events, stage="ready") - up, 0)
+    name = f"join with --{role}"
     return [
-        row(f"join of a {role} node: from the command to RKE2's start", before, "s"),
-        row(f"join of a {role} node: installing RKE2's 120 MB", unpacking, "s"),
-        row(f"join of a {role} node: from a Ready Node to saying so", after, "s"),
-        row(f"join of a {role} node: drover's share in all", before + unpacking + after, "s", 1),
+        row(f"{name}: from the command to RKE2's start", before, "s"),
+        row(f"{name}: from a Ready Node to saying so", after, "s"),
+        row(f"{name}: those two", before + after, "s", 1),
+        row(f"{name}: those and unpacking RKE2's 120 MB", before + after + unpacking, "s", 1),
     ]
 
 

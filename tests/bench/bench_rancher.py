@@ -39,7 +39,7 @@ def probe_latencies(node: Node) -> list[float]:
         time.sleep(random.uniform(0.5, 1.5))
         server.routes[f"/{number}"] = Response(200)
         turned = time.monotonic()
-        while not node.machine.decoded("probe-statuses")["up"]["healthy"]:
+        while not node.machine.decoded("probe-statuses")["up"].get("healthy"):
             assert time.monotonic() - turned < 30, "the probe was never reported as healthy"
             time.sleep(0.01)
         latencies.append(1000 * (time.monotonic() - turned))
