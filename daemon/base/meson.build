@@ -4,6 +4,7 @@ sources = files(
   'crypto.cpp',
   'files.cpp',
   'json.cpp',
+  'readiness.cpp',
   'redact.cpp',
   'result.cpp',
   'state_file.cpp',

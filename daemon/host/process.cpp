@@ -14,6 +14,7 @@
 #include <boost/asio/use_awaitable.hpp>
 #include <fmt/format.h>
 
+#include "base/readiness.hpp"
 #include "base/text.hpp"
 #include "host/drain.hpp"
 
@@ -203,7 +204,7 @@ Task<Result<ExitStatus>> run_process(const Process& process, const OutputHandler
   std::vector<Task<>> pumps;
   pumps.push_back(output.pump());
   pumps.push_back(errors.pump());
-  co_await race(ended.async_wait(Descriptor::wait_read, boost::asio::use_awaitable), all_of(std::move(pumps)));
+  co_await race(until_ready(ended, Descriptor::wait_read), all_of(std::move(pumps)));
   output.read_rest();
   errors.read_rest();
   co_return exit_status.get();

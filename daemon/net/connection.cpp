@@ -8,6 +8,8 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
+#include "base/readiness.hpp"
+
 namespace drover::net {
 namespace {
 
@@ -124,7 +126,7 @@ Task<bool> Connection::wait(Need need, Duration limit) {
 }
 
 Task<bool> Connection::wait_without_limit(Need need) {
-  co_await socket_.async_wait(wait_type_for(need), boost::asio::use_awaitable);
+  co_await until_ready(socket_, wait_type_for(need));
   co_return true;
 }
 

@@ -1,5 +1,6 @@
 sources = files(
   'files_test.cpp',
   'formats_test.cpp',
+  'readiness_test.cpp',
   'task_test.cpp',
 )
