@@ -297,8 +297,8 @@ def test_nodes_enrolled(hub):
     hub.process.stop()
     hub.query(
         "WITH RECURSIVE n(i) AS (VALUES (2) UNION SELECT i + 1 FROM n WHERE i < 99999) "
-        "INSERT INTO nodes SELECT i, json_set(json_remove(record, '$.sum'), '$.id', '' || i, '$.number', i, "
-        "'$.machine_id', '' || i) FROM nodes, n"
+        "INSERT INTO nodes SELECT i, json_set(json_remove(record, '$.sum'), '$.id', '' || i, "
+        "'$.number', i, '$.machine_id', '' || i) FROM nodes, n"
     )
     hub.caps = [f"--data={1024 * MIB}", "--cpu=120"]
     hub.start()
