@@ -1,6 +1,6 @@
-"""An agent grows old: 10,000 plans from the Rancher stand-in, and as many reconnects to a hub.
+"""Agents grow old: one takes 10,000 plans from Rancher's stand-in, one loses its hub as often.
 
-Waits between reconnects would add up to a day, so this agent's steady clock runs fast.
+Waits between reconnects would add up to a day, so the second one's steady clock runs fast.
 """
 
 import contextlib
@@ -13,11 +13,13 @@ import subprocess
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple
 from pathlib import Path
 
 from measuring import Usage, row, usage_of
 
-from lab import MockServer, Response, Site, wait_for
+from lab import MockServer, Process, Response, Site
 from lab.rancher_standin import Management, Rancher, plan_file
 from lab.running_hub import RunningHub
 from rancher_node import Node, probe, sh
@@ -27,7 +29,6 @@ STARTS = 21
 SPEED = 200
 FAST_CLOCK = f"""
 #include <sys/syscall.h>
-#include <sys/timerfd.h>
 #include <time.h>
 #include <unistd.h>
 static void scale(struct timespec* time, long times, long over) {{
@@ -84,18 +85,16 @@ class BreakingLink:
 
 
 class AgingNode:
-    def __init__(self, site: Site, build: Path):
-        self.rancher, self.hub = (
-            Rancher(site, Management(site)),
-            RunningHub(site, build / "drover-hub"),
-        )
-        self.link = BreakingLink(site, self.hub.port)
+    """Under a Rancher stand-in of its own, and reporting to `hub`."""
+
+    def __init__(self, site: Site, management: Management, hub: RunningHub, name: str):
+        self.rancher, self.link = Rancher(site, management), BreakingLink(site, hub.port)
         self.probed = MockServer(site, {"*": Response(200)}, certificate=site.certificate())
-        self.node, self.plans = Node(site, None, build / "drover"), 0
+        self.node, self.plans = Node(site, None, hub.binary.with_name("drover")), 0
         self.node.config_file.unlink()
-        invitation = self.hub("join-command", "--report-only")
+        invitation = hub("join-command", "--report-only")
         self.node.drover(
-            *("join", "--no-start", *self.rancher.join_flags("worker")),
+            *("join", "--no-start", f"--node-name={name}", *self.rancher.join_flags("worker")),
             *(f"--report-to={self.link.url}", f"--report-token={invitation['token']}"),
             f"--report-ca-checksum={invitation['ca_checksum']}",
         )
@@ -120,23 +119,20 @@ class AgingNode:
         while not any(w.data.get("applied-checksum") == checksum for w in self.rancher.writes):
             assert time.monotonic() < deadline, self.node.process.output()[-2000:]
             time.sleep(0.002)
-        if self.plans % 10 == 0:
+        if self.plans % 100 == 0:
             self.rancher.drop_connections()
 
-    def age_until(self, rounds: int) -> tuple[Usage, Usage]:
-        """Gives the agent's and the hub's use, once both are at rest again."""
-        self.link.breaks = True
+    def apply_plans_until(self, rounds: int) -> None:
         while self.plans < rounds:
             self.apply_next_plan()
-        wait_for(lambda: self.reconnects() >= rounds, rounds, f"{rounds} reconnects")
+
+    def reconnect_until(self, rounds: int) -> None:
+        self.link.breaks = True
+        while self.reconnects() < rounds:
+            seen = self.reconnects()
+            time.sleep(2)
+            self.node.wait(lambda seen=seen: self.reconnects() > seen, "another reconnect", 60)
         self.link.breaks = False
-        time.sleep(3)
-        folders = [Path(f"/proc/{each.process.pid}") for each in (self.node, self.hub)]
-        # The least of several looks, as a probe or a round of diagnosis may be under way.
-        return tuple(
-            min((usage_of(folder) for _ in range(50)), key=lambda use: use.descriptors)
-            for folder in folders
-        )
 
     def stored_mib(self) -> float:
         files = [*self.node.dir.glob("state/**/*"), *self.node.var.glob("**/*")]
@@ -165,33 +161,50 @@ class AgingNode:
         return row(f"start to READY=1, {state}, median of {STARTS}", median, "ms", 50)
 
 
+def usage_at_rest(process: Process) -> Usage:
+    """The least of several looks, as a probe or a round of diagnosis may be under way."""
+    looks = []
+    for _ in range(30):
+        time.sleep(0.03)
+        looks.append(usage_of(Path(f"/proc/{process.pid}")))
+    return Usage(*map(min, zip(*map(astuple, looks), strict=True)))
+
+
 def growth_rows(who: str, young: Usage, old: Usage) -> list[dict]:
-    name = f"{who}'s growth from {ROUNDS // 10:,} to {ROUNDS:,} rounds"
+    name = f"growth from {ROUNDS // 10:,} to {ROUNDS:,} {who}"
+    grown = 1024 * (old.anonymous_mib - young.anonymous_mib)
     return [
         # The heap's layout moves it by some pages. A leak of 32 bytes a round would exceed this.
-        row(
-            f"{name}, anonymous memory",
-            1024 * (old.anonymous_mib - young.anonymous_mib),
-            "KiB",
-            256,
-        ),
-        row(f"{name}, descriptors", old.descriptors - young.descriptors, "", 0),
-        row(f"{name}, threads", old.threads - young.threads, "", 0),
+        row(f"{name}: anonymous memory", grown, "KiB", 256),
+        row(f"{name}: descriptors", old.descriptors - young.descriptors, "", 0),
+        row(f"{name}: threads", old.threads - young.threads, "", 0),
     ]
 
 
 def measure(build: Path) -> list[dict]:
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, Site(Path(folder)) as site:
-        aging, fast_clock = AgingNode(site, build), site.new_path("fast-clock.so")
+        management, hub = Management(site), RunningHub(site, build / "drover-hub")
+        planned, cut_off = (AgingNode(site, management, hub, name) for name in ("planned", "cut"))
+        fast_clock = site.new_path("fast-clock.so")
         site.run(["clang-19", "-shared", "-fPIC", "-xc", "-", "-o", fast_clock], input=FAST_CLOCK)
-        rows = [aging.start_row("just joined")]
-        aging.node.start(LD_PRELOAD=str(fast_clock))
-        young, old = aging.age_until(ROUNDS // 10), aging.age_until(ROUNDS)
-        assert aging.node.process.stop() == 0
-        return [
-            *rows,
-            *growth_rows("agent", young[0], old[0]),
-            *growth_rows("hub", young[1], old[1]),
-            row(f"agent's files after {ROUNDS:,} plans", aging.stored_mib(), "MiB", 17),
-            aging.start_row(f"after {ROUNDS:,} plans"),
-        ]
+        rows = [planned.start_row("just joined")]
+        cut_off.node.machine.deliver({})
+        watched = {
+            "plans": planned.node.start().process,
+            "reconnects": cut_off.node.start(LD_PRELOAD=str(fast_clock)).process,
+            "of both, at the hub": hub.process,
+        }
+
+        def usage_after(rounds: int) -> list[Usage]:
+            with ThreadPoolExecutor() as pool:
+                reconnecting = pool.submit(cut_off.reconnect_until, rounds)
+                planned.apply_plans_until(rounds)
+                reconnecting.result()
+            time.sleep(3)
+            return list(map(usage_at_rest, watched.values()))
+
+        for usages in zip(watched, usage_after(ROUNDS // 10), usage_after(ROUNDS), strict=True):
+            rows += growth_rows(*usages)
+        assert planned.node.process.stop() == cut_off.node.process.stop() == 0
+        rows.append(row(f"agent's files after {ROUNDS:,} plans", planned.stored_mib(), "MiB", 17))
+        return [*rows, planned.start_row(f"after {ROUNDS:,} plans")]
