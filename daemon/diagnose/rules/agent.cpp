@@ -62,8 +62,8 @@ void check_agent(const Facts& facts, Findings& found) {
   const auto& agent = facts.agent;
   check_processes(facts, found);
   if (agent.secret) check_secret(*agent.secret, found);
-  // The running agent knows better: it may have the last good file to go on with.
-  if (agent.corrupt_connection_file && !has_code(facts.reported, "enroll.connection-file-corrupt")) {
+  // The running agent knows better, if a moment later: it may have the last good file to go on with.
+  if (agent.corrupt_connection_file && !agent.state) {
     add(found, "enroll.connection-file-corrupt", "The file that tells the agent how to reach Rancher cannot be used.",
         {*agent.corrupt_connection_file});
   }

@@ -213,7 +213,7 @@ TEST_CASE("rules about the agent") {
        [](Facts& f) { f.agent.unit_state = {.load_state = "loaded", .active_state = "failed"}; },
        [](Facts& f) { f.agent.unit_state->job_pending = true; }},
       {"enroll.connection-file-corrupt", "it is empty", [](Facts& f) { f.agent.corrupt_connection_file = {"/c", "it is empty"}; },
-       [](Facts& f) { f.agent.corrupt_connection_file.reset(); }},
+       [](Facts& f) { under_drover(f, model::stage::ready, 1min); }},
       {"enroll.cloned-id", "template", [](Facts& f) { f = {.agent = {.id_older_than_host = true}}; },
        [](Facts& f) { f.runtime = well_server().runtime; }},
       {"enroll.credential-revoked", "401", [](Facts& f) { f.agent.secret = {.status = 401}; },
