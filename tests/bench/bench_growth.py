@@ -26,6 +26,8 @@ from rancher_node import Node, probe, sh
 
 ROUNDS = int(os.environ.get("DROVER_BENCH_ROUNDS", "10000"))
 STARTS = 21
+# SQLite's page cache, which fills as the events come.
+HUB_CACHE_KIB = 32 * 1024
 SPEED = 200
 FAST_CLOCK = f"""
 #include <sys/syscall.h>
@@ -173,9 +175,10 @@ def usage_at_rest(process: Process) -> Usage:
 def growth_rows(who: str, young: Usage, old: Usage) -> list[dict]:
     name = f"growth from {ROUNDS // 10:,} to {ROUNDS:,} {who}"
     grown = 1024 * (old.anonymous_mib - young.anonymous_mib)
+    cache = HUB_CACHE_KIB if "hub" in who else 0
     return [
         # The heap's layout moves it by some pages. A leak of 32 bytes a round would exceed this.
-        row(f"{name}: anonymous memory", grown, "KiB", 256),
+        row(f"{name}: anonymous memory", grown, "KiB", 256 + cache),
         row(f"{name}: descriptors", old.descriptors - young.descriptors, "", 0),
         row(f"{name}: threads", old.threads - young.threads, "", 0),
     ]

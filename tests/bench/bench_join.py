@@ -19,7 +19,7 @@ OBSERVER = Path(__file__).with_name("up_observer.py")
 
 
 def heavy_release(folder: Path) -> Release:
-    """The stand-in, with as much Go code in its program as RKE2's own has."""
+    """The stand-in, with Go code in its program, as RKE2's is a large one."""
     light = release()
     with tarfile.open(light.artifact) as archive:
         files = {m.name: archive.extractfile(m).read() for m in archive if m.isfile()}
