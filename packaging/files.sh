@@ -56,7 +56,7 @@ stage_files() {
   env -i "$3" generate man >"$share/man/man1/$1.1"
   gzip -9n "$share/man/man1/$1.1"
   env -i "$3" generate bash >"$share/bash-completion/completions/$1"
-  cp docs/*.md "$share/doc/$1"
+  cp -R docs/*.md docs/reference "$share/doc/$1"
   case $1 in
     drover) install -D -m 644 systemd/drover.catalog "$4/usr/lib/systemd/catalog/drover.catalog" ;;
     drover-hub)

@@ -17,7 +17,7 @@ constexpr std::size_t markdown_width = 120;
 
 constexpr std::string_view findings_introduction = R"(# Findings
 
-<!-- Generated from daemon/model/faults/: drover explain --format markdown > docs/findings.md -->
+<!-- Generated from daemon/model/faults/: drover explain --format markdown > docs/reference/findings.md -->
 
 Every code that `drover why`, `drover check` and the service can report. `drover explain CODE` prints the same text. A
 finding's own remedy is filled in for its host, and may have steps that apply only there. Here, words in capitals stand

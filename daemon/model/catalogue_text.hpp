@@ -16,7 +16,7 @@ std::string_view family_of(std::string_view code);
 std::string describe(const Fault& entry);
 json::Object to_json(const Fault& entry);
 
-// docs/findings.md
+// docs/reference/findings.md
 std::string catalogue_as_markdown();
 // systemd/drover.catalog
 std::string catalogue_for_journal();

@@ -137,7 +137,7 @@ Result<std::optional<Settings>> load_settings(const Paths& paths) {
   auto settings = parse_settings(**source);
   if (settings) return *settings;
   return bad_input(fmt::format("{}: {}", paths.settings().string(), settings.error().message),
-                   "Correct the file. The keys are described in docs/joining.md.");
+                   "Correct the file. The keys are described in docs/reference/joining.md.");
 }
 
 Status save_settings(const Paths& paths, const Settings& settings) {

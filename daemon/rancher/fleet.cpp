@@ -12,10 +12,9 @@ namespace {
 
 Failure refusal_to_reader(const kube::Config& config, const kube::Response& response) {
   auto refusal = kube::refusal(config, response);
-  refusal.value().remedy =
-      response.status == 410
-          ? "The list changed too much while it was read. Try again."
-          : "Use a kubeconfig for Rancher's local cluster, with the Role in fleet-reader.yaml (docs/fleet.md).";
+  refusal.value().remedy = response.status == 410 ? "The list changed too much while it was read. Try again."
+                                                  : "Use a kubeconfig for Rancher's local cluster, with the Role in "
+                                                    "fleet-reader.yaml (docs/reference/fleet.md).";
   return refusal;
 }
 

@@ -1,4 +1,4 @@
-# Prometheus rules for a hub that is scraped as the job drover-hub. docs/fleet.md has the scrape settings.
+# Prometheus rules for a hub that is scraped as the job drover-hub. docs/reference/fleet.md has the scrape settings.
 # The label cluster is there only for a cluster that reports to the hub. What is about one node has its role, such as
 # "etcd,controlplane", so a route can match role=~".*etcd.*".
 groups:

@@ -1,4 +1,4 @@
-// cluster.yaml: what a whole cluster should be, in Rancher's words. See docs/cluster-yaml.md.
+// cluster.yaml: what a whole cluster should be, in Rancher's words. See docs/reference/cluster-yaml.md.
 #pragma once
 
 #include <chrono>

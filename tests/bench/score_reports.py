@@ -95,7 +95,7 @@ class Score:
 
 def usual_warnings() -> frozenset[str]:
     """The codes whose usual severity is warning, from the generated list of findings."""
-    page = (ROOT / "docs/findings.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/findings.md").read_text(encoding="utf-8")
     entries = re.findall(r"^### (\S+)\n.*?Severity:\s+(\w+)", page, re.MULTILINE | re.DOTALL)
     return frozenset(code for code, severity in entries if severity == "warning")
 

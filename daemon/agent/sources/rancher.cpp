@@ -105,7 +105,8 @@ class RancherSource : public Source {
   std::string left_behind() const override {
     if (!cause_written_) return {};
     return "drover's entry could not be taken out of the plan Secret's probe-statuses, so Rancher counts this node as "
-           "unhealthy until drover starts again. If it never will, see \"The cause in Rancher\" in docs/rancher.md";
+           "unhealthy until drover starts again. If it never will, see \"The cause in Rancher\" in "
+           "docs/reference/rancher.md";
   }
 
   bool flushed() const override { return flushed_ && (shows_cause_ || !cause_written_); }

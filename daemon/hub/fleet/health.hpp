@@ -1,4 +1,5 @@
-// How each cluster and each operation is doing. Every view and the metrics show this, and docs/fleet.md lists the keys.
+// How each cluster and each operation is doing. Every view and the metrics show this, and docs/reference/fleet.md lists
+// the keys.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// What is shown of a node: the same for every command and viewer. docs/hub.md lists the keys.
+// What is shown of a node: the same for every command and viewer. docs/reference/hub.md lists the keys.
 #pragma once
 
 #include <optional>

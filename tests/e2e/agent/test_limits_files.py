@@ -1,4 +1,4 @@
-"""Each limit on a file in docs/limits.md, at it and just past it, under caps on memory and CPU."""
+"""Each limit on a file in docs/reference/limits.md, at it and past it, with capped resources."""
 
 import base64
 import tarfile

@@ -1,4 +1,4 @@
-"""What servers and local users can and cannot get from a node. docs/trust.md names these tests."""
+"""What servers and local users can and cannot get from a node."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""`node why`, `node bundle` and `node logs`. docs/trust.md names these tests."""
+"""`node why`, `node bundle` and `node logs`."""
 
 import io
 import json

@@ -1,4 +1,4 @@
-"""Each limit of a hub in docs/limits.md, at it and just past it, under caps on memory and CPU."""
+"""Each limit of a hub in docs/reference/limits.md, at it and past it, with capped resources."""
 
 import contextlib
 import http.client

@@ -1,4 +1,4 @@
-"""The hub's commands from another machine, and the audit log. docs/trust.md names these tests."""
+"""The hub's commands from another machine, and the audit log."""
 
 import json
 import shutil

@@ -1,4 +1,4 @@
-"""What each caller of a hub can and cannot do. docs/trust.md names these tests."""
+"""What each caller of a hub can and cannot do."""
 
 import base64
 import json

@@ -152,7 +152,7 @@ def test_from_one_folder_to_a_ready_node_and_back(lab, packing, packager, dist):
     folder, upgrade = share(lab, packing.output), share(lab, packager.dist(2))
     hub, node = lab.add_hosts("site", "node")
 
-    # The steps of docs/air-gap.md.
+    # The steps of docs/reference/air-gap.md.
     hub.run(f"cp -r {folder} /srv/airgap && cd /srv/airgap && dpkg -i *.deb")
     hub.run("cd /srv/airgap && drover-hub airgap verify && chown drover-hub cluster.yaml")
     flags = "HUB_FLAGS=-f /srv/airgap/cluster.yaml --binaries /srv/airgap"

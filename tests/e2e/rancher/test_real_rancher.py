@@ -21,7 +21,7 @@ from lab.scenes.stalls import blocking_so_far, root_cause, wait_well
 pytestmark = pytest.mark.real_rancher
 UNIT = "rancher-system-agent.service"
 CONFIG = "/etc/rancher/rke2/config.yaml.d/50-rancher.yaml"
-MANUAL = Path(__file__).resolve().parents[3] / "docs/rancher.md"
+MANUAL = Path(__file__).resolve().parents[3] / "docs/reference/rancher.md"
 SNAPSHOTS = "/var/lib/rancher/rke2/server/db/snapshots"
 
 

@@ -20,8 +20,11 @@ TEST_CASE("each code is described once, and in full") {
   }
 }
 
-TEST_CASE("docs/findings.md is current; if not, run: drover explain --format markdown > docs/findings.md") {
-  const bool current = testing::must(read_file(testing::source_path("docs/findings.md"))) == catalogue_as_markdown();
+TEST_CASE(
+    "docs/reference/findings.md is current; if not, run: drover explain --format markdown > "
+    "docs/reference/findings.md") {
+  const bool current =
+      testing::must(read_file(testing::source_path("docs/reference/findings.md"))) == catalogue_as_markdown();
   CHECK(current);
 }
 

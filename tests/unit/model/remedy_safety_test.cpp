@@ -116,8 +116,8 @@ TEST_CASE("only a certain finding of a host's check, with the steps of its detai
     CHECK(repairs_in(faults::runtime::stopped.remedy, {{"unit", unit}}).empty());
 }
 
-TEST_CASE("docs/fix.md lists exactly the codes that have a repair") {
-  const auto page = testing::must(read_file(testing::source_path("docs/fix.md")));
+TEST_CASE("docs/reference/fix.md lists exactly the codes that have a repair") {
+  const auto page = testing::must(read_file(testing::source_path("docs/reference/fix.md")));
   for (const auto& fault : catalogue()) {
     CAPTURE(fault.code);
     const bool repairs = std::ranges::any_of(fault.remedy, [](const StepForm& form) { return form.act != Act::none; });

@@ -85,7 +85,7 @@ std::pair<std::string, bool> any_selector(const std::set<std::string>& labels) {
           picks && (!by_label || labels.contains("tier=a"))};
 }
 
-// Up to two arguments, in one of the spellings of docs/cluster-yaml.md.
+// Up to two arguments, in one of the spellings of docs/reference/cluster-yaml.md.
 std::string any_arguments(Saying& saying) {
   std::map<std::string, std::string> flags;
   for (auto left = 1 + any_below(2); left > 0; --left) {
