@@ -1,4 +1,4 @@
-// The one folder that is carried into a network with no internet. See docs/reference/air-gap.md.
+// The one folder that is carried into a network with no internet. See docs/air-gap.md.
 #pragma once
 
 #include <functional>
