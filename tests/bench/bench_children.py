@@ -23,9 +23,9 @@ CHILDREN = [
         f"{lines(GIGABYTE)} >&2 & {one_line(GIGABYTE)}; wait",
     ),
     ("500 kB of saved output", "once-saved", "head -c 500000 /dev/urandom"),
+    ("4 MiB of saved output, the most that is kept", "once-saved", lines(4 << 20)),
+    ("4 MiB of saved output that cannot be packed", "once-saved", "head -c 4M /dev/urandom"),
 ]
-# No misbehaviour, so no budget: it shows what keeping and reporting output costs.
-MOST_THAT_IS_KEPT = ("4 MiB of saved output, the most that is kept", "once-saved", lines(4 << 20))
 
 
 def cpu_seconds(node: Node) -> float:
@@ -44,13 +44,12 @@ def measure(build: Path) -> list[dict]:
     rows = []
 
     def note_peak(name: str, node: Node) -> None:
-        budget = None if name == MOST_THAT_IS_KEPT[0] else BUDGET_MIB
-        rows.append(row(f"peak memory: {name}", peak_mib(node), "MiB", budget))
+        rows.append(row(f"peak memory: {name}", peak_mib(node), "MiB", BUDGET_MIB))
         node.process.stop()
 
     with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site:
         rancher = Rancher(site, Management(site))
-        for name, way, script in [*CHILDREN, MOST_THAT_IS_KEPT]:
+        for name, way, script in CHILDREN:
             note_peak(name, after_plan(site, rancher, build / "drover", plan_for(way, script)))
         node = after_plan(site, rancher, build / "drover", plan_for("once", DAEMON))
         before = cpu_seconds(node)

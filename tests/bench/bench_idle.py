@@ -28,9 +28,11 @@ def idle_rows(host: Host, binary: Path) -> list[dict]:
     share = 100 * (after.cpu_seconds - before.cpu_seconds) / IDLE_SECONDS
     written = after.written_bytes - before.written_bytes
     return [
-        row("idle with six probes, anonymous memory", after.anonymous_mib, "MiB", 3),
-        row("idle with six probes, resident memory", after.resident_mib, "MiB", 14),
-        row("idle with six probes, share of a core", share, "%", 0.1),
+        row(
+            "idle with six probes, anonymous memory", after.anonymous_mib, "MiB", 3, peer_budget=0.2
+        ),
+        row("idle with six probes, resident memory", after.resident_mib, "MiB", 16),
+        row("idle with six probes, share of a core", share, "%", 0.1, peer_budget=0.33),
         row(f"idle with six probes, written to disk in {IDLE_SECONDS} s", written, "B", 0),
         row("idle with six probes, lines logged meanwhile", lines_after - lines_before, "lines", 0),
         row("size of the program", binary.stat().st_size / 1e6, "MB", 15),

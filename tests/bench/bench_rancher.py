@@ -53,7 +53,9 @@ def measure_peer(binary: Path) -> list[dict]:
         rancher.wait_for_watch()
         plan, healthy = statistics.median(plan_latencies(node)), max(probe_latencies(node))
     return [
-        row("Rancher: a new plan to its first instruction (median)", plan, "ms", 50),
+        row(
+            "Rancher: a new plan to its first instruction (median)", plan, "ms", 50, peer_budget=1.2
+        ),
         row("Rancher: a healthy probe to its report (slowest)", healthy, "ms", 500),
     ]
 

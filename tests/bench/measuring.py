@@ -5,8 +5,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 
-def row(name: str, value: float, unit: str, budget: float | None = None) -> dict:
-    return {"name": name, "value": value, "unit": unit, "budget": budget}
+def row(
+    name: str,
+    value: float,
+    unit: str,
+    budget: float | None = None,
+    *,
+    peer_budget: float | None = None,
+) -> dict:
+    """`peer_budget` is the most that the value may be as a multiple of the peer's."""
+    return {
+        "name": name,
+        "value": value,
+        "unit": unit,
+        "budget": budget,
+        "peer_budget": peer_budget,
+    }
 
 
 @dataclass

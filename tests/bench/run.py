@@ -1,7 +1,7 @@
 """Runs each bench_*.py beside it.
 
 Its measure(build) gives rows (measuring.row). Where it has measure_peer(binary), that gives
-the same rows for another agent.
+the same rows for another agent, and a row with a peer_budget is then followed by its ratio.
 """
 
 import argparse
@@ -11,14 +11,24 @@ import os
 import sys
 from pathlib import Path
 
+import measuring
+
 
 def measure(name: str, build: Path, peer: Path | None) -> list[dict]:
     bench = importlib.import_module(f"bench_{name}")
     rows = bench.measure(build)
     if peer and hasattr(bench, "measure_peer"):
         theirs = {row["name"]: row["value"] for row in bench.measure_peer(peer)}
-        rows = [row | {"peer": theirs[row["name"]]} for row in rows]
+        rows = [each for row in rows for each in beside_peer(row, theirs[row["name"]])]
     return [row | {"missed": misses(row)} for row in rows]
+
+
+def beside_peer(row: dict, theirs: float) -> list[dict]:
+    rows = [row | {"peer": theirs}]
+    if (budget := row.get("peer_budget")) is not None:
+        name = f"{row['name']}, against the peer"
+        rows.append(measuring.row(name, row["value"] / theirs, "ratio", budget))
+    return rows
 
 
 def misses(row: dict) -> bool:
@@ -29,7 +39,7 @@ def to_line(row: dict) -> str:
     budget = row.get("budget")
     verdict = "" if budget is None else f"{'MISSES' if row['missed'] else 'within'} {budget:g}"
     peer = f"peer {row['peer']:.3f}" if "peer" in row else ""
-    return f"{row['name']:<68} {row['value']:>10.3f} {row['unit']:<6} {verdict:<12} {peer}".rstrip()
+    return f"{row['name']:<84} {row['value']:>10.3f} {row['unit']:<6} {verdict:<12} {peer}".rstrip()
 
 
 def main() -> int:
