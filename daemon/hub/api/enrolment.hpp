@@ -1,4 +1,4 @@
-// A join token and a host's headers -> a node and its credential, under the rules of trust in docs/reference/hub.md.
+// A join token and a host's headers -> a node and its credential, under the rules in docs/reference/trust.md.
 #pragma once
 
 #include "hub/hub.hpp"
