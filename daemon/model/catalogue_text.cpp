@@ -30,7 +30,7 @@ where it explains a stall. "Tested" says how far the tests go:
 | Tested | Meaning | Codes |
 |---|---|---|
 | provoked | The tests cause the fault for real, and drover finds it | {} |
-| stand-in | The tests cause the fault, but the only evidence is what the [lab's](dev/lab.md) stand-in for RKE2 or Rancher says | {} |
+| stand-in | The tests cause the fault, but the only evidence is what the [lab's](../dev/lab.md) stand-in for RKE2 or Rancher says | {} |
 | sample | Matched on log lines or facts written for the tests | {} |
 )";
 
