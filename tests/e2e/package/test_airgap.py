@@ -7,9 +7,29 @@ from pathlib import Path
 
 import pytest
 
-from lab import K3S_VERSION, RKE2_VERSION, Kubectl, Response, holds_for, release, run, wait_for
+from lab import (
+    K3S_VERSION,
+    RKE2_VERSION,
+    Image,
+    Kubectl,
+    Registry,
+    Response,
+    holds_for,
+    release,
+    run,
+    wait_for,
+)
 from lab.agent_standin import ALL_ROLES, AgentStandIn
-from lab.packages import GATE, at_the_gate, serve_folder, share, traces, wait_for_restart
+from lab.guides import HOME, Reader
+from lab.packages import (
+    GATE,
+    at_the_gate,
+    lend_program,
+    serve_folder,
+    share,
+    traces,
+    wait_for_restart,
+)
 from lab.rancher_standin import plan_file
 from lab.releases import ARCH
 from lab.running_hub import RunningHub
@@ -146,21 +166,22 @@ def test_the_hub_serves_a_node_the_files_of_its_architecture(site, packing, arch
 def test_from_one_folder_to_a_ready_node_and_back(lab, packing, packager, dist):
     shutil.copy(release().artifact, packing.release)
     fill(packing.release, f"sha256sum-{ARCH}.txt", [])
-    packing.cluster.write_text(CALICO + "  profile: cis\n")
-    packing.dist = dist
-    assert packing.pack().returncode == 0
-    folder, upgrade = share(lab, packing.output), share(lab, packager.dist(2))
-    hub, node = lab.add_hosts("site", "node")
-
-    # The steps of docs/reference/air-gap.md.
-    hub.run(f"cp -r {folder} /srv/airgap && cd /srv/airgap && dpkg -i *.deb")
-    hub.run("cd /srv/airgap && drover-hub airgap verify && chown drover-hub cluster.yaml")
-    flags = "HUB_FLAGS=-f /srv/airgap/cluster.yaml --binaries /srv/airgap"
-    hub.run(f"echo '{flags}' >/etc/default/drover-hub && systemctl enable --now drover-hub")
+    source, upgrade = share(lab, packing.release), share(lab, packager.dist(2))
+    site, node = lab.add_hosts("site", "node")
+    hub = Reader(site, DIST=share(lab, dist), ARCH=ARCH, HUB_NAME="site")
+    site.write(f"{HOME}/cluster.yaml", CALICO + f"  profile: cis\nartifacts: {source}\n")
+    hub.follow("air-gap#pack-the-folder")
+    # From here on there is nothing but the folder.
+    for outside in (packing.release, dist):
+        shutil.rmtree(lab.shared / outside.name)
+    folder = "/mnt/lab/airgap"
+    site.run(f"cp -r {HOME}/airgap {folder} && cp -r {folder} /srv/airgap")
+    hub.follow("air-gap#install-the-hub")
+    hub.follow("air-gap#start-it")
     node.run(f"dpkg -i {folder}/drover_*.deb && sysctl -w kernel.panic=0")
     # The plan's call of sysctl is held up, so that the package is upgraded in the middle of it.
     node.write("/usr/local/sbin/sysctl", f'#!/bin/sh\n{GATE}\nexec /sbin/sysctl "$@"\n', 0o755)
-    node.run(hub.run("drover-hub join-command --etcd --controlplane --worker").stdout)
+    node.run(hub.follow("start-hub#join-the-servers"))
 
     agent = node.unit("drover")["InvocationID"]
     with at_the_gate(node):
@@ -179,6 +200,25 @@ def test_from_one_folder_to_a_ready_node_and_back(lab, packing, packager, dist):
     assert node.unit("rke2-server")["InvocationID"] == rke2
     for name in images(ARCH, "core", "calico"):
         assert node.read(f"/var/lib/rancher/rke2/agent/images/{name}") == name
+
+
+@pytest.mark.slow
+def test_the_installers_archive_serves_under_a_default_registry(lab, host, drover_binary):
+    registry, image = Registry(lab, tls=True), Image(lab, "rancher/installer:v1", {"mark": b"it"})
+    registry.push(image)
+    lend_program(host, "skopeo", "/etc/containers/policy.json")
+    host.trust(lab.ca.pem)
+    reader = Reader(host, SOURCE=registry.host, INSTALLER=image.name, REGISTRY="registry.lab.test")
+    reader.follow("air-gap#under-rancher")
+    registry.process.stop()
+
+    host.run(f"install -D -t /var/lib/rancher/agent/images {HOME}/installer.tar")
+    host.copy_in(drover_binary, "/usr/bin/drover")
+    copy = {"name": "copy", "command": "cp", "args": ["mark", "/run/mark"]}
+    plan = {"instructions": [copy | {"image": f"registry.lab.test/{image.name}"}]}
+    host.write("/root/plan.json", json.dumps(plan))
+    host.run("drover apply /root/plan.json")
+    assert host.read("/run/mark") == "it"
 
 
 def test_an_rke2_from_a_package_is_configured_and_started_not_overwritten(host, drover_binary):
