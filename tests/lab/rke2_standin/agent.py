@@ -58,6 +58,22 @@ def _pull_runtime_image() -> None:
         retry(dial, "Waiting for cri connection", pause=0.1)
 
 
+def _ask_cri_version() -> None:
+    """The socket opens before the CRI service has recovered its pods. RKE2 and K3s wait until
+    that answers a Version call, since a kubelet that is started sooner exits."""
+    answer = subprocess.run(
+        [
+            *("curl", "--silent", "--max-time", "3", "--noproxy", "*", "--http2-prior-knowledge"),
+            *("--unix-socket", CONTAINERD_SOCKET, "--header", "Content-Type: application/grpc"),
+            *("--data-binary", "@-", "http://localhost/runtime.v1.RuntimeService/Version"),
+        ],
+        input=bytes(5),  # gRPC's frame for an empty message
+        capture_output=True,
+    )
+    if not answer.stdout:
+        raise OSError("rpc error: code = Unknown desc = server is not initialized yet")
+
+
 def run_worker(config: Config) -> None:
     """`rke2 agent`."""
     url, token = config.get("server"), config.secret("token")
@@ -179,12 +195,7 @@ class Agent:
         log_file = self.folder / "containerd/containerd.log"
         log("info", f"Logging containerd to {log_file}")
         components.start_vital(["containerd", "-c", str(settings)], log_file)
-
-        def dial() -> None:
-            with socket.socket(socket.AF_UNIX) as client:
-                client.connect(CONTAINERD_SOCKET)
-
-        retry(dial, "Waiting for containerd startup", pause=0.05)
+        retry(_ask_cri_version, "Waiting for containerd startup", pause=0.05)
         log("info", "containerd is now running")
         retry(self._import_images, "Failed to import images")
 
