@@ -22,8 +22,7 @@ std::string link_of(const Path& path) {
 
 Process describe_process(const Path& folder) {
   Process process{.pid = text::parse_integer(folder.filename().string()).value_or(0),
-                  .name = std::string(text::trim(read_quietly(folder / "comm"))),
-                  .executable = link_of(folder / "exe")};
+                  .name = std::string(text::trim(read_quietly(folder / "comm")))};
   for (const auto& line : text::split_list(read_quietly(folder / "cgroup"), '\n')) {
     const bool systemds = line.starts_with("0::") || text::contains(line, ":name=systemd:");
     const auto path = line.substr(line.find(':', line.find(':') + 1) + 1);
@@ -32,6 +31,8 @@ Process describe_process(const Path& folder) {
   // The state follows the name, which stands in parentheses and may hold any character.
   const auto status = read_quietly(folder / "stat");
   if (const auto end = status.rfind(") "); end != std::string::npos) process.state = status.substr(end + 2, 1);
+  // This is read last: if it is still there, the process had not begun to exit while the rest was read.
+  process.executable = link_of(folder / "exe");
   return process;
 }
 
@@ -96,9 +97,9 @@ void find_owners(Look& look, const std::vector<Path>& processes) {
     for (const auto& descriptor : list_directory(*folder / "fd").value_or(std::vector<Path>())) {
       auto held = unowned.extract(link_of(descriptor));
       if (!held) continue;
-      held.mapped().owner = describe_process(*folder);
       held.mapped().uses_data_dir =
           text::contains(read_quietly(*folder / "cmdline"), look.facts.runtime.data_dir + "/");
+      held.mapped().owner = describe_process(*folder);
       look.facts.host.listeners.push_back(std::move(held.mapped()));
     }
   }

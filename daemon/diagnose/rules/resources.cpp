@@ -123,6 +123,8 @@ void check_ports(const Facts& facts, Findings& found) {
   std::set<std::int64_t> seen;
   for (const auto& [port, address, owner, uses_data_dir] : facts.host.listeners) {
     if (owner.pid == 0 || !needs_port(facts.runtime, port) || belongs_to_runtime(owner, facts.runtime)) continue;
+    // A process that exits, as a replaced static pod does, loses its program and its arguments before its ports.
+    if (owner.executable.empty()) continue;
     if (uses_data_dir || runtime_is_up(facts) || !seen.insert(port).second) continue;
     const auto service = service_of(owner);
     add(found, faults::host::port_in_use,
