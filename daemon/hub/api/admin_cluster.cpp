@@ -8,6 +8,8 @@
 #include "hub/api/snapshots.hpp"
 #include "hub/api/starting.hpp"
 #include "hub/ops/importer.hpp"
+#include "hub/ops/survey.hpp"
+#include "plans/ops/upkeep.hpp"
 #include "plans/ops/versions.hpp"
 #include "plans/rke2/diff.hpp"
 #include "plans/rke2/guards.hpp"
@@ -106,11 +108,13 @@ bool stays_as_found(const Node& node, const plans::Cluster& cluster) {
   return !found || plans::give_the_same(*found, cluster, node.stored.spec);
 }
 
-Result<ApplyReport> preview(const Hub& hub, const Definition& definition, const Risks& risks) {
+// The nodes come in the order in which they would go.
+Result<ApplyReport> preview(Hub& hub, const Definition& definition, const Risks& risks) {
   ApplyReport report;
   std::map<std::string, std::size_t> places;
-  for (const auto& node : hub.fleet.nodes()) {
-    if (!node->gets_plans()) continue;
+  const Survey survey(hub);
+  for (const auto index : ops::rolling_order(survey.view.members)) {
+    const auto& node = survey.nodes[index];
     if (node->stored.imported && stays_as_found(*node, definition.cluster)) {
       report.nodes.push_back({node->name(), node->awaits_import() ? PlanEffect::not_started : PlanEffect::none});
       continue;

@@ -121,6 +121,23 @@ def test_a_rollout_halts_at_the_first_node_and_a_corrected_file_moves_it(site, h
         assert node.come_up()["kubelet-arg"] == ["max-pods=60"]
 
 
+def test_a_dry_run_lists_the_nodes_in_the_order_in_which_they_go(site, hub):
+    roles = {"w1": "worker", "c1": "controlplane", "e1": "etcd"}
+    nodes = {name: connected(hub, name, role) for name, role in roles.items()}
+    for name in ("e1", "c1", "w1"):
+        nodes[name].come_up()
+    wait_for(lambda: all(node["joined"] for node in hub.nodes().values()), 10, "all to join")
+    changed = hub.write(with_pods(site, 50))
+    order = [node["name"] for node in hub("apply", "-f", changed, "--dry-run")["nodes"]]
+    assert f"Restart (3): {', '.join(order)}" in hub.run("apply", "-f", changed, "--dry-run").stdout
+    hub("apply", "-f", changed)
+    for name in order:
+        wait_for(lambda: any(node["turn"] for node in hub.nodes().values()), 10, "a turn")
+        assert [each for each, node in hub.nodes().items() if node["turn"]] == [name]
+        nodes[name].come_up()
+        wait_for(lambda n=name: not hub.nodes()[n]["turn"], 10, f"{name} to be back")
+
+
 def test_no_server_restarts_below_quorum(site, hub):
     first, second, third = build(hub, 3)
     third.socket.close()
