@@ -12,6 +12,9 @@ namespace {
 
 using plans::ops::Reason;
 
+constexpr const char* other_workers = "other workers";
+
+// The words fit any operation: a drain or an upgrade of the agents restarts no server.
 std::string why_it_waits(Reason reason, const std::string& name, bool joined) {
   switch (reason) {
     case Reason::paused:
@@ -23,12 +26,12 @@ std::string why_it_waits(Reason reason, const std::string& name, bool joined) {
     case Reason::control_plane:
       return fmt::format("Waiting for {}: no control plane answers.", name);
     case Reason::server_ahead:
-      return fmt::format("Waiting for {}: servers {} one at a time{}.", name, joined ? "restart or leave" : "join",
+      return fmt::format("Waiting for {}: servers {} one at a time{}.", name, joined ? "take their turns" : "join",
                          joined ? ", and before the workers" : "");
     case Reason::halted:
       return fmt::format("The rollout has halted: {} has not come back from its change, or has not stayed well.", name);
     case Reason::quorum:
-      return fmt::format("Waiting for {}: while its etcd is down, stopping this one would lose the quorum.", name);
+      return fmt::format("Waiting for {}: while its etcd is down, the quorum depends on this node.", name);
     case Reason::last_api_server:
       return fmt::format("Waiting for {}: while its API server is down, this one is the last that answers.", name);
     case Reason::version_skew:
@@ -49,7 +52,7 @@ std::string why_it_waits(Reason reason, const std::string& name, bool joined) {
     case Reason::restore:
       return "The cluster is being restored, and this node waits until that is over.";
     default:
-      return fmt::format("Waiting for {} to come back from a restart, or to leave.", name);
+      return fmt::format("Waiting for {} to finish {} turn.", name, name == other_workers ? "their" : "its");
   }
 }
 
@@ -84,7 +87,7 @@ const model::Finding* own_cause(const Node& node) {
 }
 
 model::Finding waiting_finding(Reason reason, const Node* ahead, bool joined) {
-  const auto* unnamed = reason == Reason::quorum ? "a member that is not a node of this hub" : "other workers";
+  const auto* unnamed = reason == Reason::quorum ? "a member that is not a node of this hub" : other_workers;
   const auto name = ahead == nullptr ? unnamed : ahead->name();
   auto finding = model::make_finding(faults::cluster::waiting_turn, why_it_waits(reason, name, joined));
   finding.severity = joined ? model::Severity::warning : model::Severity::blocking;

@@ -114,6 +114,7 @@ def test_an_upgrade_that_is_killed_is_undone_and_fails(fleet):
     fleet.offer_faulty("touch /run/on-trial; sleep 600")
     operation = fleet.hub("upgrade-agents", "--all", "--no-wait")["operation"]
     (host,) = wait_for(lambda: [h for h in fleet.hosts if h.exists("/run/on-trial")], 60, "a trial")
+    assert "restart" not in fleet.hub.finding("two", "cluster.waiting-turn", "one")["summary"]
     host.run("systemctl kill -s KILL drover-upgrade.service")
     assert "was cut short" in str(fleet.hub.operation(operation, "failed", 60))
     wait_for(lambda: all(runs(host, fleet.old) for host in fleet.hosts), 30, "the old release")
