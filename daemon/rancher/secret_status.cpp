@@ -38,11 +38,19 @@ model::Finding why_empty(const PlanSecret& secret) {
   const auto others = text::join(roles, " or ");
   const bool has_every_role = roles.empty() || secret.label("rke.cattle.io/init-node") == "true";
   if (!has_every_role && secret.label("rke.cattle.io/etcd-role") == "true") {
-    return model::make_finding(
+    // A further etcd machine that waits for the first has the very same Secret, so both readings are given.
+    auto finding = model::make_finding(
         faults::cluster::role_missing,
-        fmt::format("Rancher has sent no plan. It sends none until etcd, control-plane and worker machines are all "
-                    "registered, so the cluster may have no {} machine yet. If it has, this node waits for its turn.",
-                    others));
+        fmt::format(
+            "Rancher has sent no plan. Either another etcd machine goes first and this one only waits its turn, "
+            "or the cluster has no {} machine yet. This node cannot see which.",
+            others));
+    finding.steps.insert(
+        finding.steps.begin(),
+        {"Read the cluster's status in Rancher. Unless it is \"waiting for at least one control plane, "
+         "etcd, and worker node\", no role is missing, and nothing needs doing here.",
+         "", model::Where::rancher});
+    return finding;
   }
   auto finding = model::make_finding(
       faults::cluster::waiting_turn,

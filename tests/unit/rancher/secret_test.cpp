@@ -302,6 +302,9 @@ TEST_CASE("an empty Secret suggests a missing role unless its labels rule that o
   CHECK(server.code == "cluster.role-missing");
   CHECK(server.confidence == model::Confidence::likely);
   CHECK(server.summary == Has{"no worker machine"});
+  // A second etcd machine has the same Secret while it waits for the first.
+  CHECK(server.summary == Has{"only waits its turn"});
+  CHECK(server.steps.front().text == Has{"Read the cluster's status in Rancher"});
   CHECK_FALSE(why({"etcd-role", "control-plane-role", "worker-role"}).blocking());
   CHECK(why({"etcd-role", "init-node"}).code == "cluster.waiting-turn");
   for (const auto* role : {"worker-role", "control-plane-role"}) {
