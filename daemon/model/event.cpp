@@ -1,9 +1,12 @@
 #include "model/event.hpp"
 
+#include <utility>
+
 #include <fmt/format.h>
 
 #include "base/overloaded.hpp"
 #include "base/text.hpp"
+#include "model/story.hpp"
 
 namespace drover::model {
 namespace {
@@ -17,6 +20,15 @@ std::string describe_step(const StepChange& step) {
   if (step.done > 0) words += ", " + text::format_bytes(step.done);
   if (step.done > 0 && step.total > step.done) words += " of " + text::format_bytes(step.total);
   return then_detail(words, step.detail);
+}
+
+// A symptom goes without its remedy, since that of its cause is the one to follow.
+std::string describe_raised(Finding finding) {
+  if (finding.caused_by.empty())
+    return (is_wait(finding) ? "Note " : finding.blocking() ? "Blocked by " : "Warning ") + describe(finding);
+  const auto cause = text::one_line(std::exchange(finding.caused_by, {}));
+  finding.steps.clear();
+  return fmt::format("Symptom of {}: {}", cause, describe(finding));
 }
 
 }  // namespace
@@ -58,7 +70,7 @@ std::string describe(const Event& event) {
           [](const ProbeChange& probe) {
             return then_detail("Probe " + probe.probe + (probe.healthy ? " passes" : " does not pass"), probe.detail);
           },
-          [](const Finding& finding) { return (finding.blocking() ? "Blocked by " : "Warning ") + describe(finding); },
+          [](const Finding& finding) { return describe_raised(finding); },
           [](const Resolved& resolved) { return text::one_line("Resolved " + resolved.id); },
           [](const Gap& gap) { return fmt::format("Events {} to {} are no longer kept", gap.from, gap.to); },
           [](const UnknownEvent& unknown) { return text::one_line("Event of type " + unknown.type); },

@@ -22,4 +22,5 @@ sources = files(
   'remedy.cpp',
   'repair.cpp',
   'state_bounds.cpp',
+  'story.cpp',
 )

@@ -4,11 +4,13 @@
 
 #include "model/catalogue.hpp"
 #include "model/stage.hpp"
+#include "model/story.hpp"
 
 namespace drover::progress {
 
 log::Level level_of(const model::Event& event) {
   if (const auto* finding = std::get_if<model::Finding>(&event.body)) {
+    if (model::is_wait(*finding)) return log::Level::info;
     return finding->blocking() ? log::Level::error : log::Level::warning;
   }
   const auto* step = std::get_if<model::StepChange>(&event.body);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/story.hpp"
 #include "progress/event_entry.hpp"
 #include "progress/stored.hpp"
 
@@ -15,14 +16,16 @@ const model::Finding* find_by_id(const std::vector<model::Finding>& findings, co
   return found == findings.end() ? nullptr : &*found;
 }
 
-// The last line of a failing component differs from one look to the next.
-bool only_shifts_evidence(const model::EventBody& body, const model::NodeState& state) {
-  const auto* finding = std::get_if<model::Finding>(&body);
-  const auto* open = finding == nullptr ? nullptr : find_by_id(state.findings, finding->id());
-  if (open == nullptr || open->evidence == finding->evidence) return false;
-  auto shifted = *open;
-  shifted.evidence = finding->evidence;
-  return shifted == *finding;
+constexpr std::string_view nothing_restarted = "nothing was restarted, and the probes are being checked";
+
+// Every plan passes through `starting`, also one that has left the runtime as it was.
+bool only_checks_probes(const model::StageChange& change, const model::NodeState& state) {
+  if (change.stage != model::Stage::starting || !change.detail.empty()) return false;
+  if (state.stage == model::Stage::starting) return state.detail == nothing_restarted;
+  const auto skipped_start = [](const model::StepState& step) {
+    return step.last.step == model::Step::start && step.last.state == model::StepStatus::skipped;
+  };
+  return state.stage == model::Stage::applying && std::ranges::any_of(state.steps, skipped_start);
 }
 
 // Stages, steps and probes keep their age, by which they are judged overdue. None can have begun in the future.
@@ -69,7 +72,7 @@ void Tracker::emit(model::EventBody body) {
   follow_clock();
   model::Event event{.time = wall_time(), .node = node_, .plan = plan_, .body = std::move(body)};
   spool_.append(event);
-  const bool is_news = !only_shifts_evidence(event.body, state_);
+  const bool is_news = model::is_news(event.body, state_);
   state_.apply(event);
   if (is_news) {
     log_new(event);
@@ -103,8 +106,9 @@ void Tracker::start_new_epoch() {
   checkpoint();
 }
 
-void Tracker::set_stage(const model::StageChange& change, const std::string& plan) {
+void Tracker::set_stage(model::StageChange change, const std::string& plan) {
   plan_ = plan;
+  if (plan == state_.plan && only_checks_probes(change, state_)) change.detail = nothing_restarted;
   if (change.stage != state_.stage || change.detail != state_.detail || plan != state_.plan) emit(change);
 }
 
@@ -135,7 +139,8 @@ void Tracker::set_findings(std::vector<model::Finding> findings) {
 
 void Tracker::log_blocking_findings() {
   for (const auto& finding : state_.findings) {
-    if (finding.blocking()) log_event(log::Level::error, {.plan = plan_, .body = finding}, state_.stage);
+    const model::Event event{.plan = plan_, .body = finding};
+    if (finding.blocking()) log_event(level_of(event), event, state_.stage);
   }
 }
 

@@ -18,7 +18,7 @@ class Tracker {
   // Goes on from the state that the last run left.
   Tracker(Path state_dir, std::string node);
 
-  void set_stage(const model::StageChange& change, const std::string& plan);
+  void set_stage(model::StageChange change, const std::string& plan);
   void set_probe(const model::ProbeChange& change);
   // All that are open, root cause first. Those that were open before and are not among them are resolved.
   void set_findings(std::vector<model::Finding> findings);

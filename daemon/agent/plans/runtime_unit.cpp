@@ -66,7 +66,7 @@ Task<Status> start_without(const std::vector<Path>& checkpoints, const std::stri
   co_return moved ? queued : moved;
 }
 
-// Gives what it did, in words.
+// Gives what it did in words, and none where there was nothing to do.
 Task<Result<std::string>> enable_and_start(const plans::Runtime& runtime, const Path& state_dir, bool drained) {
   const auto unit = runtime.unit();
   if (auto passed = co_await offload([&] { return pass_on_proxy(unit, state_dir); }); !passed) co_return fail(passed);
@@ -78,7 +78,7 @@ Task<Result<std::string>> enable_and_start(const plans::Runtime& runtime, const 
 
   const auto before = load_started(state_dir);
   const bool same_stamp = before.stamp == runtime.restart_stamp;
-  if (same_stamp && state->running()) co_return "it runs with this config already";
+  if (same_stamp && state->running()) co_return "";
   const bool restarts = !same_stamp && state->running();
   const auto checkpoints =
       co_await offload([&] { return examine_checkpoints(runtime.name, before.checkpoint_settings); });
@@ -108,7 +108,11 @@ Task<Status> start_runtime(const plans::Runtime& runtime, const Run& run) {
   StepReport step(run.emit, model::Step::start, runtime.unit());
   const auto started = co_await enable_and_start(runtime, run.workplace.paths.state_dir, run.drained);
   if (!started) co_return step.failed(started.error());
-  step.done(*started);
+  if (started->empty()) {
+    step.skipped("it runs with this config already");
+  } else {
+    step.done(*started);
+  }
   co_return Status();
 }
 

@@ -2,6 +2,7 @@
 #include "cli/agent/waiting.hpp"
 #include "cli/common/output.hpp"
 #include "model/control.hpp"
+#include "model/story.hpp"
 #include "net/local_socket.hpp"
 #include "progress/stored.hpp"
 
@@ -17,10 +18,16 @@ struct EventsOptions {
 // when following it then goes on where it was as soon as the service is back.
 Task<Status> print_events(const EventsOptions& options, const node::Paths& paths) {
   model::GetEvents position{.follow = options.follow};
+  model::NodeState told;
   const auto show = [&](const model::Event& event) {
     position.epoch = event.epoch;
     position.seq = event.seq;
-    print(options.json ? json::dump(json::encode(event)) : format_time_ms(event.time) + " " + describe(event));
+    if (options.json) {
+      print_json(json::encode(event));
+    } else {
+      if (model::is_news(event.body, told)) print(format_time_ms(event.time) + " " + describe(event));
+      told.apply(event);
+    }
     return true;
   };
   for (bool first = true;; first = false) {

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "cli/common/output.hpp"
 #include "model/control.hpp"
+#include "model/story.hpp"
 #include "net/local_socket.hpp"
 
 namespace drover::cli {
@@ -118,6 +119,9 @@ Result<Exit> wait_until_ready(const node::Paths& paths, Duration timeout, bool a
 }
 
 void ProgressPrinter::show(const model::Event& event) {
+  const bool is_news = model::is_news(event.body, told_);
+  told_.apply(event);
+  if (!is_news) return;
   const bool redraws = decorated() && isatty(STDERR_FILENO) == 1;
   const auto* step = std::get_if<model::StepChange>(&event.body);
   const bool is_count = step != nullptr && event.expendable();

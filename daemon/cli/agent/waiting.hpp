@@ -27,6 +27,7 @@ class ProgressPrinter {
   void show(const model::Event& event);
 
  private:
+  model::NodeState told_;
   bool bar_open_ = false;
   TimePoint last_count_;
 };

@@ -13,6 +13,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "model/messages.hpp"
+#include "model/story.hpp"
 
 namespace drover::cli {
 namespace {
@@ -96,9 +97,10 @@ std::string format_findings(const std::vector<model::Finding>& findings) {
     const auto cause = depths.find(finding.caused_by);
     const auto depth = cause == depths.end() ? 0 : cause->second + 1;
     depths[finding.id()] = depth;
-    const auto label = depth > 0            ? paint("Symptom", Colour::dim)
-                       : finding.blocking() ? paint("Cause", Colour::red)
-                                            : paint("Warning", Colour::yellow);
+    const auto label = depth > 0                 ? paint("Symptom", Colour::dim)
+                       : model::is_wait(finding) ? paint("Note", Colour::dim)
+                       : finding.blocking()      ? paint("Cause", Colour::red)
+                                                 : paint("Warning", Colour::yellow);
     const std::string margin(depth * 4, ' ');
     blocks.push_back(fmt::format("{}{} {}", margin, label, text::replace_all(describe(finding), "\n", "\n" + margin)));
   }

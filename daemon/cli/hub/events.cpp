@@ -1,3 +1,5 @@
+#include <map>
+
 #include <fmt/format.h>
 
 #include "base/text.hpp"
@@ -5,14 +7,21 @@
 #include "cli/hub/client.hpp"
 #include "cli/hub/commands.hpp"
 #include "model/event.hpp"
+#include "model/story.hpp"
 
 namespace drover::cli {
 namespace {
 
-void print_stored_event(const json::Object& stored, bool as_json) {
-  if (as_json) return print_json(stored);
+// By each node's epoch, since two nodes may have one name.
+using ToldStates = std::map<std::string, model::NodeState>;
+
+void print_if_news(const json::Object& stored, ToldStates& told) {
   const auto event = json::decode<model::Event>(stored);
-  if (event) print(fmt::format("{} {} {}", json::string_at(stored, "received"), event->node, describe(*event)));
+  if (!event) return;
+  auto& state = told[event->epoch];
+  if (model::is_news(event->body, state))
+    print(fmt::format("{} {} {}", json::string_at(stored, "received"), event->node, describe(*event)));
+  state.apply(*event);
 }
 
 }  // namespace
@@ -28,9 +37,10 @@ void declare_hub_events(Command& root) {
   command.flag("--follow", given->request.follow, "Keep printing new ones");
   given->hub.declare(command);
   command.action([given] {
+    ToldStates told;
     const auto print_page = [&](const json::Object& sent) {
       return json::decode<hub::EventPage>(sent).map([&](const hub::EventPage& page) {
-        for (const auto& event : page.events) print_stored_event(event, given->hub.json);
+        for (const auto& event : page.events) given->hub.json ? print_json(event) : print_if_news(event, told);
         given->request.after = page.position;
       });
     };

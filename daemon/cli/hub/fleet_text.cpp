@@ -22,7 +22,7 @@ constexpr std::size_t names_listed = 6;
 constexpr std::size_t width_for_bars = 120;
 
 Colour colour_of_standing(Standing standing) {
-  constexpr std::array colours{Colour::red, Colour::dim, Colour::yellow, Colour::plain, Colour::green};
+  constexpr std::array colours{Colour::red, Colour::dim, Colour::plain, Colour::plain, Colour::green};
   return colours[static_cast<std::size_t>(standing)];
 }
 
@@ -39,7 +39,7 @@ void add_indented(Lines& lines, const std::string& words, std::size_t width) {
 }
 
 Lines lines_of_cause(const hub::Cause& cause, std::size_t width) {
-  const auto colour = cause.standing == Standing::waiting ? Colour::yellow : Colour::red;
+  const auto colour = cause.standing == Standing::waiting ? Colour::plain : Colour::red;
   Lines lines{paint(text::one_line(cause.id), colour) + ": " +
               paint(some_names(cause.nodes, names_listed), Colour::bold)};
   add_indented(lines, cause.summary, width);

@@ -69,6 +69,12 @@ std::string operation_text(const hub::OperationProgress& operation) {
 
 }  // namespace
 
+std::string operation_line(const hub::OperationProgress& operation) {
+  if (!operation.holdup) return paint("Cluster:", Colour::bold) + " " + operation_text(operation);
+  return paint("Attention:", Colour::bold) + " " + operation_text(operation) +
+         text::one_line(fmt::format(", at {}: {}", operation.holdup->node, operation.holdup->reason));
+}
+
 std::vector<std::string> health_lines(const hub::Health& health, bool ages) {
   std::vector<std::string> lines;
   for (const auto& cluster : health.clusters) {
@@ -80,9 +86,7 @@ std::vector<std::string> health_lines(const hub::Health& health, bool ages) {
     lines.push_back(paint(name + ":", Colour::bold) + " " + text::join(parts, "; "));
   }
   for (const auto& operation : health.operations) {
-    if (!operation.holdup) continue;
-    lines.push_back(paint("Attention:", Colour::bold) + " " + operation_text(operation) +
-                    text::one_line(fmt::format(", at {}: {}", operation.holdup->node, operation.holdup->reason)));
+    if (operation.holdup) lines.push_back(operation_line(operation));
   }
   return lines;
 }

@@ -104,8 +104,7 @@ Task<Status> follow_rancher(const NodesArguments& given, const KnownNodes& known
   }
 }
 
-Task<> follow_nodes(const NodesArguments& given, KnownNodes& known, bool redraws, Status& ended) {
-  ChangeLog log;
+Task<> follow_nodes(const NodesArguments& given, KnownNodes& known, ChangeLog& log, bool redraws, Status& ended) {
   const HubClient::OnAbsence away = [&](const Error& reason) {
     const auto words = text::one_line(reason.message);
     if (std::exchange(known.absence, words) != words && !redraws) note_waiting(reason);
@@ -137,12 +136,11 @@ Task<> follow_nodes(const NodesArguments& given, KnownNodes& known, bool redraws
 
 Result<Exit> watch_nodes(const NodesArguments& given) {
   KnownNodes known;
+  ChangeLog log;
   Status ended;
-  if (!given.hub.json && decorated()) {
-    run_to_end(race(follow_nodes(given, known, true, ended), keep_drawing(known)));
-  } else {
-    run_to_end(follow_nodes(given, known, false, ended));
-  }
+  const bool redraws = !given.hub.json && decorated();
+  run_to_end(race(follow_nodes(given, known, log, redraws, ended),
+                  redraws ? keep_drawing(known) : log.keep_naming_slow_steps()));
   return ended.map([] { return Exit::fine; });
 }
 

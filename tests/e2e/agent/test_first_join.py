@@ -14,6 +14,7 @@ from lab.hub_cluster import (
     events_of,
     kubelet_arguments,
     kubelet_exit,
+    process_ids,
 )
 
 pytestmark = pytest.mark.core
@@ -145,6 +146,17 @@ def test_the_plain_journal_tells_the_whole_story(cluster, server, worker):
     assert len(tokens) == 2 and not [token for token in tokens if token in told]
 
 
+def test_the_journal_and_the_events_say_each_thing_once(worker):
+    for told in (worker.journal("-t", "drover"), worker.run("drover events").stdout):
+        assert told.count("Blocked by kubelet.cpu-checkpoint") == 1, told
+        assert told.count("Symptom of kubelet.cpu-checkpoint: probe.failing/kubelet") == 1, told
+
+
+def test_a_wait_for_the_server_is_no_alarm_in_the_journal(worker):
+    entries = worker.journal_entries("DROVER_CODE=cluster.waiting-turn", "DROVER_TYPE=finding")
+    assert {(e["PRIORITY"], e["MESSAGE"].split()[0]) for e in entries} == {("6", "Note")}
+
+
 def test_journal_entries_carry_the_fields(cluster, worker):
     entries = worker.journal_entries("-t", "drover")
     plan = cluster.hub.nodes()["worker"]["plan"]
@@ -165,6 +177,22 @@ def test_the_unit_is_a_notify_service_that_feeds_its_watchdog(worker):
     assert unit["WatchdogUSec"] not in ("0", "infinity")
     fed = unit["WatchdogTimestampMonotonic"]
     wait_for(lambda: worker.unit("drover")["WatchdogTimestampMonotonic"] != fed, 120, "a ping")
+
+
+@pytest.mark.slow
+def test_a_plan_that_restarts_nothing_says_so(cluster, server, worker):
+    before, earlier = process_ids(server), len(server.journal("-t", "drover"))
+    manifest = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "extra"}}
+    changed = cluster_with("cpu-manager-policy=static")
+    report = cluster.hub.apply(changed | {"additionalManifest": json.dumps(manifest)})
+    assert {"name": "server", "effect": "change"} in report["nodes"]
+    wait_for(lambda: "Stage ready" in server.journal("-t", "drover")[earlier:], 60, "the plan")
+    assert process_ids(server) == before
+    told = server.journal("-t", "drover")[earlier:]
+    assert "Step start rke2-server.service skipped" in told and "does not pass" not in told, told
+    assert re.findall(r"Stage starting \S+ \S+(.*)", told) == [
+        ": nothing was restarted, and the probes are being checked"
+    ]
 
 
 def test_a_reboot_of_a_ready_host_reruns_nothing(cluster, worker):

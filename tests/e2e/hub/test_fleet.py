@@ -14,10 +14,12 @@ from lab.scenes.fleet_scene import (
     BAD_FLAG,
     bad_flag,
     become_ready,
+    build,
     observe,
     observed_cluster,
     reporting,
     stalled_fleet,
+    with_pods,
 )
 from lab.viewing import watch
 
@@ -175,7 +177,57 @@ def test_the_watch_says_each_thing_once(site, hub):
     said = log.output()
     for words in ("s1 starting", "It exits", "Resolved kubelet", "No worker", "Resolved cluster"):
         assert said.count(words) == 1, (words, said)
-    assert "waiting-turn" not in said
+    for words in ("waiting-turn", "waiting for probes", "offline", "enrolling", "unknown;"):
+        assert words not in said, said
+
+
+def test_the_watch_names_only_slow_steps_and_a_halt_once(site, hub):
+    server, worker = build(hub, 1, 1)
+    log = site.spawn(hub.words("nodes", "--watch"))
+    log.wait_for_output("Cluster: API servers 1/1")
+    hub.apply(with_pods(site, 50))
+    server.take_plan()
+    server.emit("stage", stage="applying", detail="attempt 1")
+    server.emit("step", step="files", state="running")
+    server.emit("step", step="files", state="done")
+    server.emit("step", step="download", name="rke2", state="running", done=6, total=10)
+    log.wait_for_output("s1 applying: download rke2 50%")
+    probe = {"code": "probe.failing", "severity": "blocking", "remedy": "Read its log."}
+    server.emit("finding", **BAD_FLAG)
+    server.emit("finding", caused_by=BAD_FLAG["code"], **probe)
+    log.wait_for_output("Attention: .* at s1: kubelet.bad-flag")
+    server.emit("finding", **BAD_FLAG | {"summary": "It exits again."})
+    log.wait_for_output("w1 .*halted")
+
+    # A symptom that outlasts its cause is a cause, whose remedy has not been shown yet.
+    server.emit("finding", **probe)
+    server.emit("resolved", id=BAD_FLAG["code"])
+    log.wait_for_output("Blocked by probe.failing.*\n  Remedy: Read its log.")
+    server.emit("resolved", id="probe.failing")
+    server.report()
+    worker.come_up()
+    log.wait_for_output(r"operation \d+ has ended")
+    for told in (log.output(), hub.run("events").stdout):
+        assert told.count("Symptom of kubelet.bad-flag: probe.failing") == 1, told
+    said = log.output()
+    assert said.count("at s1: kubelet.bad-flag") == 1, said
+    assert not re.search("attempt 1|files|exits again", said), said
+
+
+def test_stored_events_repeat_no_finding_but_in_json(hub):
+    node = reporting(hub, "r1")
+    for count in range(3):
+        node.emit("finding", **BAD_FLAG | {"evidence": [{"text": f"line {count}"}]})
+    node.settle()
+    assert hub.run("events").stdout.count("Blocked by") == 1
+    assert [event["type"] for event in hub.events()].count("finding") == 3
+
+
+def test_a_wait_is_shown_as_no_fault(hub):
+    _nodes = connected(hub, "s1", ALL_ROLES), connected(hub, "w1")
+    hub.finding("w1", "cluster.waiting-turn")
+    assert re.search(r"(?m)^waiting +w1 .*  Waiting for s1", hub.run("nodes").stdout)
+    assert "\nNote cluster.waiting-turn: Waiting for s1" in hub.run("node", "show", "w1").stdout
 
 
 def test_wait_ends_when_nodes_are_ready_or_says_why_not(site, hub):

@@ -324,6 +324,19 @@ def test_health_and_operations(site, hub, page, viewer):
     assert page.evaluate("document.querySelectorAll('img').length") == 0
 
 
+def test_a_wait_is_not_drawn_as_a_warning(hub, page, viewer):
+    _nodes = stalled_fleet(hub)
+    page.wait_for_text(NAMES, "w1")
+    page.click(NAMES, "w1")
+    page.wait_for_text(".finding", "no fault here")
+    style = "getComputedStyle(document.querySelector('.finding'))"
+    tone, warning, stalled = (
+        page.evaluate(f"{style}.getPropertyValue('--{name}')")
+        for name in ("tone", "warning", "stalled")
+    )
+    assert tone and warning and tone not in (warning, stalled)
+
+
 def test_a_node_in_maintenance_is_counted_apart(hub, page, viewer):
     first, *_servers, worker = observed_cluster(hub)
     take_out(hub, worker, first)

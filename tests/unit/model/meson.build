@@ -3,5 +3,6 @@ sources = files(
   'remedy_safety_test.cpp',
   'remedy_test.cpp',
   'requests_test.cpp',
+  'story_test.cpp',
   'stream_test.cpp',
 )

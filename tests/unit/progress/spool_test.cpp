@@ -237,5 +237,19 @@ TEST_CASE("the tracker makes events only of changes, and goes on from them after
   CHECK(count_of(after.spool(), "resolved") == 2);
 }
 
+TEST_CASE("a plan that restarted nothing says so while its probes are checked, and not in a later relapse") {
+  for (const auto start : {model::StepStatus::skipped, model::StepStatus::done}) {
+    const TempDir dir;
+    Tracker tracker(dir.path(), "w1");
+    tracker.set_stage({model::Stage::applying}, "9f2c");
+    tracker.emit(model::StepChange{model::Step::start, "rke2-agent.service", start});
+    for (int round = 0; round < 2; ++round) tracker.set_stage({model::Stage::starting}, "9f2c");
+    CHECK(count_of(tracker.spool(), "stage") == 2);
+    CHECK(tracker.state().detail.starts_with("nothing was restarted") == (start == model::StepStatus::skipped));
+    for (const auto stage : {model::Stage::ready, model::Stage::starting}) tracker.set_stage({stage}, "9f2c");
+    CHECK(tracker.state().detail.empty());
+  }
+}
+
 }  // namespace
 }  // namespace drover::progress

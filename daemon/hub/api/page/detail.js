@@ -15,12 +15,13 @@ function section(id, title, items, draw) {
 }
 
 function drawFinding(finding) {
-  const tone = finding.severity === "blocking" && finding.code !== "cluster.waiting-turn" ? "stalled" : "waiting";
+  const waits = finding.code === "cluster.waiting-turn";
+  const tone = waits ? "waiting" : finding.severity === "blocking" ? "stalled" : "warning";
   const id = element("code", "", finding.id);
   const evidence = finding.evidence.map(({ source, text }) => element("p", "muted", `${source}: ${text}`));
   const words = [element("p", "", finding.summary), ...evidence];
   if (finding.caused_by) return element("details", `symptom ${tone}`, element("summary", "", "Symptom ", id), ...words);
-  const marks = element("span", "muted", `${finding.severity}, ${finding.confidence}`);
+  const marks = element("span", "muted", waits ? "no fault here" : `${finding.severity}, ${finding.confidence}`);
   return element("div", `finding ${tone}`, element("div", "tools", id, marks), ...words, remedy(finding.steps));
 }
 

@@ -21,7 +21,7 @@ function answersOf(what, { total, answering, failing }) {
   const unknown = total - answering - failing;
   if (unknown === total) return [`${what} unknown`, "unknown"];
   const words = `${what} ${answering}/${total}${unknown ? ` (${unknown} unknown)` : ""}`;
-  return [words, answering < total ? "waiting" : "ready"];
+  return [words, answering < total ? "warning" : "ready"];
 }
 
 function apiOf({ api_answers: answers, api_servers: servers }) {
@@ -35,16 +35,16 @@ function etcdOf({ etcd_members: members, quorum }) {
 }
 
 function snapshotOf({ snapshots_known: known, newest_snapshot: newest }) {
-  if (!newest) return known ? ["no snapshot", "waiting"] : ["snapshot unknown", "unknown"];
+  if (!newest) return known ? ["no snapshot", "warning"] : ["snapshot unknown", "unknown"];
   const age = now() - Date.parse(newest);
-  return [`snapshot ${duration(age)} old`, age > OLD_SNAPSHOT_MS ? "waiting" : "ready"];
+  return [`snapshot ${duration(age)} old`, age > OLD_SNAPSHOT_MS ? "warning" : "ready"];
 }
 
 function certificateOf({ certificates_expire: expiry, certificates_node: node }) {
   if (!expiry) return ["certificates unknown", "unknown"];
   const left = Date.parse(expiry) - now();
   if (left <= 0) return [`a certificate of ${node} has expired`, "stalled"];
-  if (left < CERTIFICATE_NOTICE_MS) return [`a certificate of ${node} expires in ${duration(left)}`, "waiting"];
+  if (left < CERTIFICATE_NOTICE_MS) return [`a certificate of ${node} expires in ${duration(left)}`, "warning"];
   return [`certificates last ${Math.floor(left / (24 * HOUR_MS))}d`, "ready"];
 }
 
@@ -62,7 +62,7 @@ function drawHealth({ clusters, operations }) {
   ]);
   // Only the first few are in sight, so those in trouble come first.
   const count = (parts, tone) => parts.slice(1).filter((part) => part[1] === tone).length;
-  lines.sort((a, b) => count(b, "stalled") - count(a, "stalled") || count(b, "waiting") - count(a, "waiting"));
+  lines.sort((a, b) => count(b, "stalled") - count(a, "stalled") || count(b, "warning") - count(a, "warning"));
   const chip = ([words, tone]) => element("span", `chip ${tone}`, words);
   const line = ([name, ...parts]) => element("div", "names", element("b", "", name), ...parts.map(chip));
   redraw(byId("health"), lines, () => (lines.length ? lines.map(line) : [element("span", "muted", "No cluster yet")]));
