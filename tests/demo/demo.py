@@ -1,26 +1,18 @@
-"""What scripts/demo shows: two hosts join, a change stops a kubelet, and its remedy works."""
+"""What scripts/demo shows: two hosts join, a change stops a kubelet, and drover fix mends it."""
 
 import argparse
 import re
+import shlex
 import signal
 import subprocess
 import sys
-import textwrap
 from pathlib import Path
 
-import yaml
-
 from lab import Lab, release, wait_for, why_unavailable
-from lab.hub_cluster import (
-    CHECKPOINT_EXIT,
-    KUBELET_ARGS,
-    HubCluster,
-    cluster_file,
-    kubelet_arguments,
-    kubelet_exit,
-)
+from lab.hub_cluster import KUBELET_ARGS, HubCluster, cluster_file, kubelet_arguments
 
 STATIC_POLICY = "cpu-manager-policy=static"
+CAUSE = "kubelet.cpu-checkpoint"
 
 
 def heading(text: str) -> None:
@@ -30,8 +22,8 @@ def heading(text: str) -> None:
 
 def show(where: str, command: str, output: str = "") -> None:
     print(f"{where}$ {command}")
-    if output.strip():
-        print(textwrap.indent(output.rstrip(), "    "))
+    for line in filter(str.strip, output.splitlines()):
+        print(f"    {line}")
     sys.stdout.flush()
 
 
@@ -52,7 +44,7 @@ class Demo:
         return cluster_file(self.runtime) | {"machineSelectorConfig": config}
 
     def follow(self, condition, what: str):
-        """Prints the lines of `drover-hub nodes --watch` as they come, until `condition` holds."""
+        """Prints the first line of each entry of the watch as it comes, until `condition` holds."""
 
         def print_and_look():
             try:
@@ -61,67 +53,58 @@ class Demo:
                 output = self.watch.output()
                 whole_lines = output[self.shown : output.rfind("\n") + 1]
                 self.shown += len(whole_lines)
-                print(re.sub(r"(?m)^\S+T(\S+)Z", r"\1", whole_lines), end="", flush=True)
+                for time, words in re.findall(r"(?m)^\S+T(\S+)Z (.*)", whole_lines):
+                    print(time, words, flush=True)
 
         return wait_for(print_and_look, 300, what)
 
-    def cause_on_worker(self, code: str) -> dict:
-        def cause():
-            node = self.hub.nodes()["worker"]
-            return node["root_cause"] == code and node["findings"][0]
+    def follow_until_shown(self, words: str) -> None:
+        self.follow(lambda: words in self.watch.output()[: self.shown], words)
 
-        return self.follow(cause, code)
-
-    def follow_until_ready(self) -> None:
-        def ready():
-            nodes = self.hub.nodes().values()
-            return all(
-                n["stage"] == "ready" and n["up_to_date"] and not n["root_cause"] for n in nodes
-            )
-
-        self.follow(ready, "both nodes to be ready")
+    def both_are_ready(self) -> bool:
+        return {node["standing"] for node in self.hub.nodes().values()} == {"ready"}
 
     def join(self, host, *roles: str, flags: str = "") -> None:
         command = f"{self.cluster.join_command(*roles)} {flags}".strip()
-        result = host.run(command)
-        show(host.name, command, result.stderr + result.stdout)
+        host.run(command)
+        show(
+            host.name,
+            re.sub(r"curl .* \| (sudo sh -s -) .*checksum \S+", r"curl … | \1 …", command),
+        )
 
-    def show_cluster(self) -> None:
-        show("hub", "kubectl get nodes", self.cluster.kubectl()("get", "nodes"))
-        wanted = tuple(f"--{each.split('=')[0]}=" for each in [*KUBELET_ARGS, STATIC_POLICY])
-        given = [each for each in kubelet_arguments(self.worker) if each.startswith(wanted)]
-        show("worker", "# the running kubelet's arguments from cluster.yaml", "\n".join(given))
+    def run_in_cluster(self, command: str) -> None:
+        self.cluster.kubectl()(*shlex.split(command)[1:])
+        show("hub", command)
 
     def run(self) -> None:
-        show(
-            "hub",
-            "cat cluster.yaml",
-            yaml.safe_dump(self.cluster_with(KUBELET_ARGS), sort_keys=False),
-        )
-        show("hub", "drover-hub serve -f cluster.yaml & drover-hub nodes --watch")
+        show("hub", "drover-hub serve -f cluster.yaml & drover-hub nodes --watch | grep -v '^ '")
 
         heading("The worker joins first, and says what it waits for")
         self.join(self.worker, "worker", flags="--label tier=latency")
-        self.cause_on_worker("cluster.role-missing")
-
-        heading("The server joins")
+        self.follow_until_shown("worker waiting-for-plan")
         self.join(self.server, "etcd", "controlplane")
-        self.follow_until_ready()
-        self.show_cluster()
+        self.follow(self.both_are_ready, "both nodes to be ready")
+        self.follow_until_shown("worker ready")
 
-        heading(f"A valid change stops the worker's kubelet: {STATIC_POLICY}")
+        heading(f"A valid change stops the worker's kubelet: kubelet-arg {STATIC_POLICY}")
         changed = self.hub.write(self.cluster_with([*KUBELET_ARGS, STATIC_POLICY]))
         show("hub", "drover-hub apply -f cluster.yaml", self.hub.run("apply", "-f", changed).stdout)
-        steps = self.cause_on_worker("kubelet.cpu-checkpoint")["steps"]
-        line = self.follow(lambda: kubelet_exit(self.worker, CHECKPOINT_EXIT), "the kubelet's exit")
-        show("worker", "# all that RKE2 tells, deep in kubelet.log", textwrap.shorten(line, 200))
+        self.follow_until_shown(f"at worker: {CAUSE}")
 
-        heading("Following the remedy brings it back")
-        command = next(step["command"] for step in steps if step["where"] == "node")
-        show("worker", command, self.worker.run(command).stdout)
-        self.follow_until_ready()
-        self.show_cluster()
-        show("worker", "drover status", self.worker.run("drover status", check=False).stdout)
+        heading("drover fix repairs the host. A worker cannot drain itself, so that is left to you")
+        steps = self.hub.finding("worker", CAUSE)["steps"]
+        drain, uncordon = (step["command"] for step in steps if step["where"] == "cluster")
+        self.run_in_cluster(drain)
+        show(
+            "worker",
+            "drover fix --yes",
+            self.worker.run("drover fix --yes 2>&1", timeout=360).stdout,
+        )
+        self.run_in_cluster(uncordon)
+        wait_for(self.both_are_ready, 300, "the rollout to end")
+        show("hub", "kubectl get nodes", self.cluster.kubectl()("get", "nodes"))
+        given = [each for each in kubelet_arguments(self.worker) if "cpu-manager" in each]
+        show("worker", "# among the running kubelet's arguments", "\n".join(given))
 
 
 def main() -> int:

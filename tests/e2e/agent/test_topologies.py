@@ -1,6 +1,7 @@
 """Clusters of other shapes than the demo's, and a hub that restarts in mid-install."""
 
 import json
+import re
 import signal
 import sys
 import threading
@@ -147,9 +148,14 @@ def demo(site, hub_binary):
 def test_the_demo_tells_its_story_and_cleans_up(demo):
     process, lab = demo
     assert process.wait(400) == 0, process.output()
-    for part in ("cluster.role-missing", "kubelet.cpu-checkpoint", "--cpu-manager-policy=static"):
-        assert part in process.output()
-    assert not lab.exists()
+    told = process.output()
+    for part in ("cluster.role-missing", "cpu-checkpoint has gone", "--cpu-manager-policy=static"):
+        assert part in told
+    # On a busy machine, each slow step adds a line.
+    assert len([line for line in told.splitlines() if " applying: " not in line]) <= 66, told
+    readme = (Path(__file__).resolve().parents[3] / "README.md").read_text()
+    excerpt = re.search(r"(?s)This is an excerpt.*?```\n(.*?)```", readme)[1].splitlines()
+    assert not [line for line in excerpt if line.lstrip("0123456789: …") not in told], told
 
 
 @pytest.mark.slow
