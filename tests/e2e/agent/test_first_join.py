@@ -163,7 +163,8 @@ def test_journal_entries_carry_the_fields(cluster, worker):
     cause = next(e for e in entries if e["MESSAGE"].startswith("Blocked by kubelet.cpu-checkpoint"))
     assert cause["DROVER_CODE"] == "kubelet.cpu-checkpoint"
     assert (cause["PRIORITY"], cause["DROVER_PLAN"]) == ("3", plan)
-    assert cause["DROVER_STAGE"] in ("starting", "linking")
+    stages = [e for e in entries[: entries.index(cause)] if e.get("DROVER_TYPE") == "stage"]
+    assert cause["DROVER_STAGE"] == stages[-1]["MESSAGE"].split()[1] != "ready"
     step = next(e for e in entries if e.get("DROVER_STEP") == "download")
     assert (step["PRIORITY"], step["DROVER_STAGE"]) == ("6", "applying")
     assert re.fullmatch("[0-9a-f]{32}", step["MESSAGE_ID"])
@@ -190,7 +191,7 @@ def test_a_plan_that_restarts_nothing_says_so(cluster, server, worker):
     assert process_ids(server) == before
     told = server.journal("-t", "drover")[earlier:]
     assert "Step start rke2-server.service skipped" in told and "does not pass" not in told, told
-    assert re.findall(r"Stage starting \S+ \S+(.*)", told) == [
+    assert re.findall(r"Stage starting \(.*?\)(.*)", told) == [
         ": nothing was restarted, and the probes are being checked"
     ]
 
