@@ -63,9 +63,9 @@ def add_hub_host(lab: Lab, name: str, **values: str) -> Reader:
     return Reader(host, HUB_NAME=HUB_NAME, **values)
 
 
-def standings(hub: Reader) -> dict[str, str]:
+def listed_nodes(hub: Reader) -> dict[str, dict]:
     nodes = json.loads(hub.host.run("drover-hub nodes --json").stdout)["nodes"]
-    return {node["name"]: node["standing"] for node in nodes}
+    return {node["name"]: node for node in nodes}
 
 
 def max_pods(host: Host) -> list[str]:
@@ -95,8 +95,9 @@ class Cluster:
         nodes = self.kubectl.nodes()
         return {name for name, node in nodes.items() if node["spec"].get("unschedulable")}
 
-    def wait_standing(self, standing: str) -> None:
-        wait_for(lambda: standings(self.hub)["w1"] == standing, 120, f"w1 to be {standing}")
+    def wait_standing(self, name: str, standing: str) -> None:
+        what = f"{name} to be {standing}"
+        wait_for(lambda: listed_nodes(self.hub)[name]["standing"] == standing, 120, what)
 
     def edit(self, pods: int) -> None:
         cluster = yaml.safe_load(self.hub.host.read(FILE))
@@ -137,7 +138,7 @@ class Cluster:
         self.edit(pods=150)
         self.hub.follow("change-config#try-it-on-one-node-first")
         wait_for(lambda: max_pods(self.server.host) == ["--max-pods=150"], 120, "the canary")
-        wait_for(lambda: standings(self.hub)["s1"] == "ready", 120, "the canary to be ready")
+        self.wait_standing("s1", "ready")
         assert max_pods(self.worker.host) == ["--max-pods=200"]
         self.hub.follow("change-config#try-it-on-one-node-first/2")
         assert max_pods(self.worker.host) == ["--max-pods=150"]
@@ -167,25 +168,26 @@ class Cluster:
     def fix_a_stuck_node(self) -> None:
         hub, worker = self.hub, self.worker
         worker.host.run("systemctl stop rke2-agent")
-        self.wait_standing("stalled")
+        self.wait_standing("w1", "stalled")
         assert "stalled" in hub.follow("stuck-node#find-the-node")
         assert "runtime.stopped" in hub.follow("stuck-node#ask-the-node-why", status=1)
         hub.follow("stuck-node#have-the-hub-fix-it")
         assert worker.host.unit("rke2-agent")["ActiveState"] == "active"
 
         worker.host.run("systemctl stop rke2-agent")
-        self.wait_standing("stalled")
+        self.wait_standing("w1", "stalled")
         assert "runtime.stopped" in worker.follow("stuck-node#ask-why", status=1)
         assert "runtime.stopped" in worker.follow("stuck-node#ask-someone-else", status=1)
         worker.follow("stuck-node#see-what-drover-would-do")
         assert worker.host.unit("rke2-agent")["ActiveState"] == "inactive"
         worker.follow("stuck-node#fix-it")
         assert worker.host.unit("rke2-agent")["ActiveState"] == "active"
-        self.wait_standing("ready")
+        self.wait_standing("w1", "ready")
 
     def patch_and_reboot(self) -> None:
         hub, before = self.hub, list(map(boot_of, self.hosts))
         self.worker.host.write("/run/reboot-required", "")
+        wait_for(lambda: listed_nodes(hub)["w1"]["reboot_required"], 90, "the hub to hear of it")
         assert "w1" in hub.follow("patch-and-reboot#see-which-hosts-need-a-reboot")
         hub.follow("patch-and-reboot#reboot-them")
         assert [boot_of(host) in before for host in self.hosts] == [True, False]
