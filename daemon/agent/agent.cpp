@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/plans/beat.hpp"
 #include "agent/sources/hub.hpp"
 #include "agent/sources/local.hpp"
 #include "agent/sources/rancher.hpp"
@@ -283,8 +284,8 @@ Task<> Agent::diagnose_now(bool thorough) {
 
 Task<> Agent::keep_diagnosing() {
   // The pause lets a burst of changes, and at the start the resumed plan, come before the round.
-  for (bool was_healthy = false;;) {
-    co_await sleep_for(least_diagnosis_pause);
+  for (bool asked = true;;) {
+    if (asked || diagnosis_wanted_) co_await sleep_for(least_diagnosis_pause);
     show_stage();
     co_await diagnose_now();
     if (diagnosis_wanted_) continue;
@@ -292,10 +293,10 @@ Task<> Agent::keep_diagnosing() {
     const auto& state = tracker_.state();
     const bool healthy = state.stage == model::Stage::ready && state.root_cause() == nullptr && !front().probe_wavers &&
                          restored_findings_.empty();
-    if (!std::exchange(was_healthy, healthy) && healthy) host::release_program_pages();
     const auto now = std::chrono::steady_clock::now();
     const bool calm = healthy && now >= attentive_until_ && observation_->reaches_api != false;
-    co_await wake_diagnosis_.wait_for(calm ? healthy_diagnosis_interval : diagnosis_interval);
+    const auto pause = calm ? apply::until_next_beat(healthy_diagnosis_interval) : diagnosis_interval;
+    asked = co_await wake_diagnosis_.wait_for(pause);
   }
 }
 

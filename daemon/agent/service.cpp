@@ -1,5 +1,6 @@
 #include "agent/service.hpp"
 
+#include <algorithm>
 #include <malloc.h>
 
 #include <fmt/format.h>
@@ -8,6 +9,7 @@
 #include "agent/agent.hpp"
 #include "agent/control.hpp"
 #include "agent/mend.hpp"
+#include "agent/plans/beat.hpp"
 #include "base/text.hpp"
 #include "base/version.hpp"
 
@@ -23,7 +25,7 @@ Task<> feed_watchdog() {
   if (sd_watchdog_enabled(0, &microseconds) <= 0) co_return;
   for (;;) {
     sd_notify(0, "WATCHDOG=1");
-    co_await sleep_for(Duration(microseconds / 1000 / 3));
+    co_await sleep_for(apply::until_next_beat(std::max(Duration(microseconds / 1000 / 3), Duration(1))));
   }
 }
 

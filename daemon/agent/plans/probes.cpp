@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "agent/plans/beat.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "net/http_client.hpp"
@@ -63,12 +64,6 @@ Task<Status> try_probe(const plans::Probe& probe, net::HttpPoller& poller) {
   if (!url) co_return fail(url);
   if (auto answered = co_await within(probe.timeout, request_probe(probe, *url, poller))) co_return *answered;
   co_return fail(fmt::format("{} gave no answer within {}", url->to_string(), format_duration(probe.timeout)));
-}
-
-// Waking costs more than probing, so healthy probes all wake on the same beat of the clock.
-Duration until_next_beat(Duration period) {
-  const auto now = std::chrono::floor<Duration>(std::chrono::steady_clock::now().time_since_epoch());
-  return period - now % period;
 }
 
 }  // namespace

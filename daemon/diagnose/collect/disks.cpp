@@ -28,7 +28,8 @@ struct Mount {
 Mount mount_of(const Path& folder, const Rows& mounts) {
   Mount deepest;
   for (const auto& row : mounts) {
-    if (row.size() < 4) continue;
+    // Most mounts are those of pods, and far too deep to be the folder's.
+    if (row.size() < 4 || (row[1].size() > folder.native().size() && !text::contains(row[1], "\\"))) continue;
     const auto point = text::replace_all(row[1], "\\040", " ");
     if (point.size() >= deepest.point.size() && (point == "/" || (folder.string() + "/").starts_with(point + "/")))
       deepest = {point, row[2], text::split_list(row[3])};
