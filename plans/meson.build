@@ -1,5 +1,6 @@
 sources = files(
   'format/plan.cpp',
+  'format/saved_output.cpp',
   'format/status.cpp',
   'ops/advance.cpp',
   'ops/advance_upkeep.cpp',

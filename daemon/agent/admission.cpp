@@ -1,6 +1,10 @@
 #include "agent/admission.hpp"
 
 #include <algorithm>
+#include <array>
+#include <climits>
+#include <dirent.h>
+#include <unistd.h>
 
 #include <fmt/format.h>
 
@@ -9,11 +13,28 @@
 namespace drover::agent {
 namespace {
 
+// The folders in /proc of the processes whose program has `part` in its path. Every plan waits for this, and a node
+// has thousands of processes, so each costs one system call.
+std::vector<Path> processes_of(std::string_view part) {
+  std::vector<Path> found;
+  const std::unique_ptr<DIR, int (*)(DIR*)> all(::opendir("/proc"), ::closedir);
+  std::array<char, PATH_MAX> program{};
+  while (const auto* entry = all ? ::readdir(all.get()) : nullptr) {
+    const std::string name = entry->d_name;
+    if (name.front() < '0' || name.front() > '9') continue;
+    const auto size = ::readlinkat(::dirfd(all.get()), (name + "/exe").c_str(), program.data(), program.size());
+    if (size > 0 && text::contains({program.data(), static_cast<std::size_t>(size)}, part)) {
+      found.push_back(Path("/proc") / name);
+    }
+  }
+  return found;
+}
+
 // The stock agent takes no lock, so it is looked for among this host's processes. Those of a container do not count.
 std::optional<model::Finding> running_stock_agent() {
   std::error_code ignored;
   const auto link = [&](const Path& path) { return std::filesystem::read_symlink(path, ignored); };
-  for (const auto& process : list_directory("/proc").value_or(std::vector<Path>())) {
+  for (const auto& process : processes_of("/rancher-system-agent")) {
     const auto program = link(process / "exe");
     if (!program.filename().string().starts_with("rancher-system-agent") || program == link("/proc/self/exe") ||
         link(process / "ns/pid") != link("/proc/self/ns/pid") ||

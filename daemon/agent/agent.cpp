@@ -120,6 +120,7 @@ Task<> Agent::run_feed(Feed& feed) {
     auto& runner = runner_for(delivery.slot, *feed.source);
     runner.deliver(std::move(delivery));
   };
+  inbox.expect = [&](const std::string& bytes) { return runner_for(plans::server_slot, *feed.source).expect(bytes); };
   inbox.withdraw = [&](const std::string& slot) {
     if (runners_.contains(slot)) runners_.at(slot)->withdraw();
   };

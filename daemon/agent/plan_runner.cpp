@@ -1,41 +1,14 @@
 #include "agent/plan_runner.hpp"
 
-#include <algorithm>
+#include <array>
 
 #include <fmt/format.h>
 
 #include "agent/plans/applier.hpp"
-#include "agent/plans/history.hpp"
 #include "host/hold.hpp"
 #include "model/stage.hpp"
 
 namespace drover::agent {
-namespace {
-
-// How often a plan that has to wait asks again.
-constexpr Duration admission_interval = 1s;
-// How long a stopping agent waits for a finished plan's first probe results, without which it cannot be reported.
-constexpr Duration settling_time = 3s;
-constexpr Duration saving_interval = 1s;
-
-bool same_run(const plans::Delivery& a, const plans::Delivery& b) {
-  return a.id == b.id && a.bytes == b.bytes;
-}
-
-plans::PlanStatus refusal_of(const plans::Delivery& delivery, const std::string& checksum, model::Outcome outcome,
-                             const std::vector<model::Finding>& findings) {
-  return {.checksum = checksum, .delivery = delivery.id, .outcome = outcome, .error = findings.front().summary};
-}
-
-// The task's result, or nothing if `interruption` came first.
-template <typename T>
-Task<std::optional<T>> unless(Task<> interruption, Task<T> task) {
-  std::optional<T> result;
-  co_await race(detail::store_result(std::move(task), result), std::move(interruption));
-  co_return result;
-}
-
-}  // namespace
 
 model::Stage stage_of(Phase phase) {
   using model::Stage;
@@ -48,38 +21,28 @@ PlanRunner::PlanRunner(const std::string& slot, const Setup& setup, Admission& a
     : setup_(setup),
       admission_(admission),
       listener_(std::move(listener)),
-      store_(setup.paths().state_dir, slot),
-      spare_(setup.paths().run_dir, slot) {
-  auto loaded = store_.load();
-  if (loaded) {
-    record_ = saved_ = std::move(*loaded);
-    take_up_unsaved_outcome();
-    return;
-  }
-  // With no record, what the server says was done counts, as on a node that is adopted.
-  auto finding = model::make_finding(faults::plan::record_unreadable, loaded.error().message);
-  if (const auto aside = store_.set_aside()) finding.evidence.push_back({*aside, "is the file as it was"});
-  warnings_ = {finding};
+      keeper_(setup.paths(), slot, [this] { withdraw_unsaved_outcome(); }),
+      record_(keeper_.record()) {
+  if (const auto unreadable = keeper_.load()) warnings_ = {*unreadable};
 }
 
-void PlanRunner::take_up_unsaved_outcome() {
-  const auto& started = record_.status;
-  if (started.outcome != model::Outcome::running) return;
-  auto spare = spare_.load();
-  const auto run_of = [](const auto& status) { return std::tie(status.checksum, status.delivery, status.attempt); };
-  if (!spare || run_of(spare->status) != run_of(started)) return;
-  record_ = std::move(*spare);
-  unsaved_ = true;
+bool PlanRunner::is_current(const plans::Delivery& delivery) const {
+  return current_ && current_->delivery.id == delivery.id && current_->delivery.bytes == delivery.bytes;
 }
 
 void PlanRunner::resume() {
-  if (auto bytes = store_.load_plan(record_.status.checksum)) {
+  if (auto bytes = keeper_.stored_plan()) {
     current_ = Current{{.bytes = std::move(*bytes), .id = record_.status.delivery}, false};
   }
 }
 
+Task<> PlanRunner::expect(const std::string& bytes) {
+  // The start tries again, and says what is wrong.
+  std::ignore = co_await keeper_.stage_plan(bytes);
+}
+
 void PlanRunner::deliver(plans::Delivery delivery) {
-  const bool known = current_ && same_run(current_->delivery, delivery);
+  const bool known = is_current(delivery);
   if (known && current_->confirmed && current_->delivery.max_failures == delivery.max_failures &&
       current_->delivery.probe_period == delivery.probe_period && current_->delivery.drained == delivery.drained) {
     if (reported_) listener_.report(*reported_);
@@ -163,8 +126,8 @@ Task<> PlanRunner::until_interrupted() {
 }
 
 Task<> PlanRunner::run() {
-  co_await race(serve_until_stopped(), keep_record_saved());
-  if (unsaved_) std::ignore = co_await save_record();
+  co_await race(serve_until_stopped(), keeper_.keep_saved());
+  if (keeper_.unsaved()) std::ignore = co_await keeper_.save();
 }
 
 Task<> PlanRunner::serve_until_stopped() {
@@ -190,11 +153,7 @@ Task<> PlanRunner::serve(const Current& current) {
     co_return co_await until_disturbed();
   }
   const auto plan = view_.plan = std::make_shared<const plans::Plan>(std::move(*parsed));
-  if (apply::inherit(record_, delivery)) {
-    // Both are written again with the next change, and until then the server has the same on record.
-    std::ignore = co_await offload([&] { return store_.save_plan(delivery.bytes); });
-    std::ignore = co_await save_record();
-  }
+  co_await keeper_.inherit(delivery);
 
   const auto decision = apply::decide(delivery, record_, wall_time());
   if (decision.verdict == apply::Verdict::done && !retry_asked_) co_return co_await watch(current, *plan);
@@ -216,93 +175,6 @@ Task<> PlanRunner::serve(const Current& current) {
     co_return co_await finish_run(delivery, model::make_finding(faults::plan::step_failed, summary));
   }
   co_await show_failure(current, decision);
-}
-
-Task<> PlanRunner::try_to_run(const plans::Delivery& delivery, const plans::Plan& plan) {
-  const auto local = with_local_config(plan, setup_.settings);
-  auto ticket = co_await unless(until_disturbed(), admission_.ask(local, record_.past.empty(), approved_));
-  if (disturbed_) co_return;
-  if (ticket->answer == Ticket::Answer::held) {
-    refuse(delivery, Phase::held, ticket->findings);
-    co_return co_await until_disturbed();
-  }
-  if (ticket->answer == Ticket::Answer::go) {
-    const auto recorded = co_await record_start(delivery, *ticket);
-    if (recorded) co_return co_await run_admitted(delivery, local, *ticket);
-    ticket = Ticket{.reason = "no plan runs until its start is on disk",
-                    .findings = {model::finding_from(recorded.error(), faults::plan::step_failed)}};
-  }
-  show(Phase::waiting, ticket->reason, ticket->findings);
-  if (ticket->answer == Ticket::Answer::unfit && delivery.refuse_while_unfit) {
-    report(refusal_of(delivery, view_.checksum, model::Outcome::held, ticket->findings));
-  }
-  co_await race(sleep_for(admission_interval), until_disturbed());
-}
-
-Task<Status> PlanRunner::record_start(const plans::Delivery& delivery, const Ticket& ticket) {
-  if (auto noted = co_await admission_.guard().before_run(ticket.decision, approved_); !noted) co_return noted;
-  if (auto kept = co_await offload([&] { return store_.save_plan(delivery.bytes); }); !kept) co_return kept;
-  const auto before = record_;
-  apply::begin_run(record_, delivery);
-  auto saved = co_await save_record();
-  if (!saved) record_ = before;
-  co_return saved;
-}
-
-Task<> PlanRunner::run_admitted(const plans::Delivery& delivery, const plans::Plan& plan, const Ticket& ticket) {
-  retry_asked_ = interrupted_ = false;
-  std::erase_if(warnings_,
-                [](const model::Finding& warning) { return warning.code != faults::plan::record_unreadable; });
-  warnings_.insert(warnings_.end(), ticket.findings.begin(), ticket.findings.end());
-  // These warn of the checkpoints, which the run moves aside.
-  std::erase_if(warnings_, [&](const model::Finding& warning) {
-    return delivery.drained && warning.code == faults::plan::risky_change &&
-           warning.subject.ends_with("-manager-policy");
-  });
-  view_.probes.clear();
-  // The last failure stays open while the plan is tried again, so that it does not come and go.
-  auto findings = warnings_;
-  if (record_.failure) findings.insert(findings.begin(), *record_.failure);
-  show(Phase::applying, fmt::format("attempt {}", record_.status.attempt), findings);
-  report(record_.status);
-
-  auto run = run_for(plan);
-  run.drained = delivery.drained;
-  std::optional<model::Finding> failure;
-  if (!plan.downloads.empty()) {
-    auto fetched = co_await unless(until_disturbed(), apply::fetch_downloads(plan, run));
-    if (!fetched) co_return;
-    failure = std::move(*fetched);
-  }
-  if (!failure) {
-    const auto history = setup_.stock ? setup_.stock->applied_plan_directory : Path();
-    // Neither is worth failing a plan for: a disk that refuses them fails it soon enough.
-    co_await offload([&] {
-      std::ignore = admission_.interlock().enter();
-      if (!history.empty()) std::ignore = apply::add_to_history(history, delivery.bytes, wall_time());
-    });
-    const bool spares_config = ticket.decision.action == plans::GuardAction::run_without_config;
-    std::map<std::string, std::string> outputs;
-    const auto allowed = spares_config ? plans::without_runtime_config(plan) : plan;
-    const auto ended = co_await unless(until_interrupted(), apply::change_host(allowed, run, outputs));
-    failure =
-        ended ? *ended : model::make_finding(faults::plan::step_failed, "The plan was interrupted for a restore.");
-    record_.status.outputs = std::move(outputs);
-  }
-  co_await finish_run(delivery, std::move(failure));
-  admission_.interlock().leave();
-}
-
-Task<> PlanRunner::finish_run(const plans::Delivery& delivery, std::optional<model::Finding> failure) {
-  apply::end_run(record_, delivery, std::move(failure), wall_time());
-  // The result is reported all the same. The run folder is in memory, and outlasts a restart of drover.
-  if (const auto saved = co_await save_record(); !saved) {
-    std::ignore = co_await offload([&] { return spare_.save(record_); });
-    unsaved_outcome_ = model::finding_from(fail(saved, "saving the plan's outcome").value(), faults::plan::step_failed);
-    unsaved_outcome_->severity = model::Severity::warning;
-    warnings_.push_back(*unsaved_outcome_);
-  }
-  if (record_.failure && current_ && same_run(current_->delivery, delivery)) report(record_.status);
 }
 
 Task<> PlanRunner::show_failure(const Current& current, apply::Decision decision) {
@@ -327,79 +199,6 @@ Task<> PlanRunner::show_failure(const Current& current, apply::Decision decision
   co_await race(sleep_for(decision.delay), until_disturbed());
 }
 
-Task<> PlanRunner::watch(const Current& current, const plans::Plan& plan) {
-  std::optional<PlanWatch> watch;
-  bool in_force = false;
-  bool noting_values = false;
-  const auto changed = [&]() -> Task<> {
-    const bool first_pass = !in_force && watch->passing();
-    if (first_pass) {
-      in_force = noting_values = true;
-      std::erase_if(warnings_, [&](const auto& warning) {
-        return warning.code != faults::plan::held && warning != unsaved_outcome_;
-      });
-    }
-    show_watch(*watch, current.confirmed);
-    woken_.notify();
-    // Both are tried again: the guard's values with the next watch, the record with the next change.
-    if (first_pass) {
-      std::ignore = co_await admission_.guard().plan_is_in_force(with_local_config(plan, setup_.settings));
-      noting_values = false;
-      woken_.notify();
-    }
-    std::ignore = co_await save_record();
-  };
-  watch.emplace(plan, run_for(plan), record_.status, current.delivery.probe_period, changed,
-                listener_.node_turned_ready);
-  if (!current.confirmed) watch->wind_down();
-  watching_ = true;
-  co_await changed();
-  std::vector<Task<>> work;
-  work.push_back(watch->run_periodic_instructions());
-  work.push_back(watch->run_probes());
-  co_await race(all_of(std::move(work)), watch_until_disturbed(*watch, noting_values));
-  watching_ = false;
-  if (!std::exchange(doubted_, false)) co_return;
-  watch->fail_probes("the runtime is about to stop or start");
-  show_watch(*watch, false);
-  if (current.confirmed && current_ && same_run(current_->delivery, current.delivery)) report(record_.status);
-  woken_.notify();
-}
-
-Task<> PlanRunner::watch_until_disturbed(PlanWatch& watch, const bool& noting_values) {
-  co_await until_disturbed();
-  const auto deadline = std::chrono::steady_clock::now() + settling_time;
-  while (stopping_ && !watch.settled() && std::chrono::steady_clock::now() < deadline) co_await woken_.wait_for(100ms);
-  watch.wind_down();
-  // The next plan is guarded by those values, however soon it comes.
-  while (watch.busy() || noting_values) co_await woken_.wait();
-  std::ignore = co_await save_record();
-}
-
-void PlanRunner::show_watch(const PlanWatch& watch, bool confirmed) {
-  view_.probes = watch.probes();
-  view_.probe_wavers = watch.wavering();
-  auto findings = watch.findings();
-  findings.insert(findings.end(), warnings_.begin(), warnings_.end());
-  show(watch.passing() ? Phase::passing : Phase::starting, "", std::move(findings));
-  if (!confirmed || (disturbed_ && !stopping_)) return;
-  // A success without its probes would look like a healthy node, and let a rolling update move on.
-  auto status = record_.status;
-  if (!watch.settled()) {
-    status.outcome = model::Outcome::running;
-    status.probes.clear();
-  }
-  report(std::move(status));
-}
-
-void PlanRunner::refuse(const plans::Delivery& delivery, Phase phase, std::vector<model::Finding> findings) {
-  const auto status = refusal_of(delivery, view_.checksum,
-                                 phase == Phase::held ? model::Outcome::held : model::Outcome::failed, findings);
-  view_.probes.clear();
-  show(phase, "nothing of the plan was written", std::move(findings));
-  report(status);
-}
-
 void PlanRunner::show(Phase phase, std::string detail, std::vector<model::Finding> findings) {
   view_.phase = phase;
   view_.detail = std::move(detail);
@@ -413,32 +212,11 @@ void PlanRunner::report(plans::PlanStatus status) {
   listener_.report(*reported_);
 }
 
-Task<Status> PlanRunner::save_record() {
-  const auto turn = co_await saving_.lock();
-  if (record_ != saved_) {
-    auto record = record_;
-    if (auto saved = co_await offload([&] { return store_.save(record); }); !saved) {
-      unsaved_ = true;
-      save_failed_.notify();
-      co_return saved;
-    }
-    saved_ = std::move(record);
-  }
-  // A spare that stays does no harm: it counts only beside the record of its own unfinished run.
-  if (std::exchange(unsaved_, false)) std::ignore = spare_.remove();
-  if (const auto warning = std::exchange(unsaved_outcome_, std::nullopt)) {
-    for (auto* findings : {&warnings_, &view_.findings, &shown_.findings}) std::erase(*findings, *warning);
-    listener_.view_changed();
-  }
-  co_return Status();
-}
-
-Task<> PlanRunner::keep_record_saved() {
-  for (;;) {
-    while (!unsaved_) co_await save_failed_.wait();
-    co_await sleep_for(saving_interval);
-    std::ignore = co_await save_record();
-  }
+void PlanRunner::withdraw_unsaved_outcome() {
+  const auto warning = std::exchange(unsaved_outcome_, std::nullopt);
+  if (!warning) return;
+  for (auto* findings : {&warnings_, &view_.findings, &shown_.findings}) std::erase(*findings, *warning);
+  listener_.view_changed();
 }
 
 apply::Run PlanRunner::run_for(const plans::Plan& plan) const {

@@ -9,7 +9,7 @@
 
 #include "agent/admission.hpp"
 #include "agent/plan_watch.hpp"
-#include "agent/plans/record_store.hpp"
+#include "agent/record_keeper.hpp"
 #include "agent/sources/source.hpp"
 
 namespace drover::agent {
@@ -44,6 +44,8 @@ class PlanRunner {
 
   // Takes up the plan that was last run, until its source speaks: its probes go on, and nothing of it runs.
   void resume();
+  // Stores a plan that is about to be delivered.
+  Task<> expect(const std::string& bytes);
   void deliver(plans::Delivery delivery);
   void withdraw();
   // A plan that restores etcd runs again only with `force`.
@@ -69,7 +71,7 @@ class PlanRunner {
   };
 
   Status run_again(bool force);
-  void take_up_unsaved_outcome();
+  bool is_current(const plans::Delivery& delivery) const;
   void disturb();
   Task<> serve_until_stopped();
   Task<> until_disturbed();
@@ -87,20 +89,14 @@ class PlanRunner {
   void refuse(const plans::Delivery& delivery, Phase phase, std::vector<model::Finding> findings);
   void show(Phase phase, std::string detail, std::vector<model::Finding> findings);
   void report(plans::PlanStatus status);
-  Task<Status> save_record();
-  Task<> keep_record_saved();
+  void withdraw_unsaved_outcome();
   apply::Run run_for(const plans::Plan& plan) const;
 
   const Setup& setup_;
   Admission& admission_;
   Listener listener_;
-  apply::RecordStore store_;
-  apply::RecordStore spare_;  // in the run folder, for an outcome that the disk refuses
-  apply::Record record_;
-  apply::Record saved_;
-  TaskMutex saving_;
-  bool unsaved_ = false;  // the last save failed
-  Signal save_failed_;
+  RecordKeeper keeper_;
+  apply::Record& record_;                          // the keeper's
   std::optional<model::Finding> unsaved_outcome_;  // one of the warnings
   std::vector<model::Finding> warnings_;           // about the current plan, until its probes pass
 

@@ -1,6 +1,7 @@
 #include "base/state_file.hpp"
 
 #include "base/crypto.hpp"
+#include "base/state_writer.hpp"
 #include "base/text.hpp"
 
 namespace drover {
@@ -9,9 +10,14 @@ namespace {
 constexpr std::string_view sum_start = R"(,"sum":")";
 constexpr std::string_view sum_end = R"("})";
 constexpr std::size_t sum_digits = 12;
+constexpr std::size_t state_piece_bytes = 64 * limits::kib;
+
+std::string seal_with(const std::string& sum) {
+  return std::string(sum_start).append(sum, 0, sum_digits).append(sum_end);
+}
 
 std::string seal_of(std::string_view covered) {
-  return std::string(sum_start).append(sha256_hex(covered), 0, sum_digits).append(sum_end);
+  return seal_with(sha256_hex(covered));
 }
 
 }  // namespace
@@ -43,6 +49,26 @@ Status write_state(const Path& path, std::string_view content) {
   make_way_for(path);
   if (const auto written = update_file(path, content); !written) return fail(written);
   return {};
+}
+
+Status save_state_in_pieces(const Path& path, const MemberWriter& write_members) {
+  if (auto made = make_directories(path.parent_path(), 0700); !made) return made;
+  make_way_for(path);
+  auto file = AtomicFile::create(path);
+  if (!file) return fail(file);
+  Sha256 sum;
+  Status written;
+  std::string unwritten = "{";
+  write_members([&](std::string_view piece) {
+    unwritten += piece;
+    if (unwritten.size() < state_piece_bytes) return;
+    sum.update(unwritten);
+    if (written) written = file->write(unwritten);
+    unwritten.clear();
+  });
+  sum.update(unwritten);
+  if (written) written = file->write(unwritten + seal_with(sum.finish()));
+  return written ? file->commit() : written;
 }
 
 Result<Path> set_aside(const Path& path) {

@@ -47,7 +47,7 @@ struct Response {
 
 // Any status is a response; only failing to get one is an error.
 Task<Result<Response>> call(const Config& config, const Request& request);
-// The same for a GET that is repeated.
+// The same on a kept connection, for a request that is safe to repeat.
 Task<Result<Response>> poll(net::HttpPoller& poller, const Config& config, const Request& request);
 
 // An answer that was not the one hoped for, as an error. It is retryable unless the request itself is at fault.

@@ -73,7 +73,8 @@ Task<Result<std::string>> list(const Config& config, const Collection& collectio
     const Request request{.path = path_with(collection, fmt::format("limit={}&continue={}", collection.page_size,
                                                                     net::percent_encode(next))),
                           .body_limit = collection.page_size * object_bytes};
-    auto response = co_await call(config, request);
+    auto* const kept = collection.connection;
+    auto response = co_await (kept != nullptr ? poll(*kept, config, request) : call(config, request));
     if (!response) co_return fail(response);
     const auto page = json::decode<Page>(response->object);
     // A proxy's login page must not pass for an empty list.

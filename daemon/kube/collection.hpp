@@ -14,6 +14,7 @@ struct Collection {
   std::size_t page_size = 50;
   // The error for a refusal, or for an answer that is no list. By default it is refusal().
   std::function<Failure(const Response&)> refused;
+  net::HttpPoller* connection = nullptr;  // for lists; by default each page has one of its own
 };
 
 // Page by page. Gives the resourceVersion to watch from. An error of `take` ends it.

@@ -146,7 +146,8 @@ Task<Result<HttpStream*>> HttpPoller::open(const HttpRequest& request, const Dia
   if (reusable && same && now - connected_ < lifetime_) {
     // The server may have hung up meanwhile, with or without a 408, which says nothing of its health.
     const auto asked = co_await ask_on(*last_->impl_, request, std::nullopt, Afterwards::keep_alive);
-    if (asked && last_->status() < 300) co_return &*last_;
+    const bool refused_write = asked && request.method != "GET" && last_->status() != 408;
+    if (refused_write || (asked && last_->status() < 300)) co_return &*last_;
   }
   last_.reset();
   auto stream = co_await exchange_once(request, options, Afterwards::keep_alive);

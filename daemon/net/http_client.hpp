@@ -55,10 +55,10 @@ Task<Result<HttpStream>> open_http(const HttpRequest& request, const DialOptions
 Task<Result<HttpResponse>> fetch(const HttpRequest& request, const DialOptions& options,
                                  std::size_t body_limit = limits::config_bytes);
 
-// For a GET that is repeated every few seconds, where a TLS handshake would cost many times what the request does. A
-// TLS connection serves again while its answers are successes that read_all() takes whole; any other outcome comes from
-// a new one. It is given up after `lifetime`, so that a server that takes no new connections, or whose certificate has
-// expired, does not stay hidden behind it.
+// For requests that are safe to repeat, where a TLS handshake would cost many times what they do. A TLS connection
+// serves again while its answers are successes that read_all() takes whole; any other outcome but the answer to a write
+// comes from a new one. It is given up after `lifetime`, so that a server that takes no new connections, or whose
+// certificate has expired, does not stay hidden behind it.
 class HttpPoller {
  public:
   explicit HttpPoller(Duration lifetime = 1min) : lifetime_(lifetime) {}

@@ -4,12 +4,12 @@
 #include <array>
 #include <ctime>
 #include <new>
+#include <ranges>
 
 #include <fmt/format.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "base/crypto.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"
 
@@ -22,40 +22,57 @@ constexpr std::array<std::string_view, 12> month_names{"Jan", "Feb", "Mar", "Apr
 constexpr int gzip_window_bits = MAX_WBITS + 16;
 constexpr int gzip_memory_level = 8;
 
-std::string gzip(std::string_view bytes) {
+std::string gzip_object(const json::Object& object, const plans::OutputPlaces& places, std::size_t most) {
   z_stream stream{};
   if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, gzip_window_bits, gzip_memory_level,
                    Z_DEFAULT_STRATEGY) != Z_OK) {
     throw std::bad_alloc();
   }
-  // With deflateBound() bytes of room, one call always finishes.
-  std::string packed(deflateBound(&stream, bytes.size()), '\0');
-  stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
-  stream.avail_in = static_cast<uInt>(bytes.size());
-  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
-  stream.avail_out = static_cast<uInt>(packed.size());
-  deflate(&stream, Z_FINISH);
-  packed.resize(stream.total_out);
+  std::string packed;
+  std::array<char, 16 * limits::kib> piece{};
+  const auto pack = [&](std::string_view text, int flush) {
+    stream.next_in = reinterpret_cast<const Bytef*>(text.data());
+    stream.avail_in = static_cast<uInt>(text.size());
+    for (bool more = true; more && packed.size() <= most; more = stream.avail_out == 0) {
+      stream.next_out = reinterpret_cast<Bytef*>(piece.data());
+      stream.avail_out = static_cast<uInt>(piece.size());
+      deflate(&stream, flush);
+      packed.append(piece.data(), piece.size() - stream.avail_out);
+    }
+  };
+  pack("{", Z_NO_FLUSH);
+  plans::dump_members(object, places, [&](std::string_view text) { pack(text, Z_NO_FLUSH); });
+  pack("}", Z_FINISH);
   deflateEnd(&stream);
   return packed;
 }
 
-std::optional<json::Object> gunzip_object(std::string_view bytes) {
+// gzip ends with the size of its content, lowest byte first.
+std::size_t stated_size(std::string_view packed) {
+  std::size_t size = 0;
+  for (const char byte : packed | std::views::reverse | std::views::take(4)) {
+    size = size << 8U | static_cast<unsigned char>(byte);
+  }
+  return size;
+}
+
+std::optional<json::Object> gunzip_object(std::string_view bytes, std::size_t most) {
   z_stream stream{};
   if (inflateInit2(&stream, gzip_window_bits) != Z_OK) return std::nullopt;
   stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
   stream.avail_in = static_cast<uInt>(bytes.size());
   std::string plain;
   std::array<char, 16 * limits::kib> piece{};
+  plain.reserve(std::min(stated_size(bytes), most) + piece.size());
   int result = Z_OK;
-  while (result == Z_OK && plain.size() <= limits::message_bytes) {
+  while (result == Z_OK && plain.size() <= most) {
     stream.next_out = reinterpret_cast<Bytef*>(piece.data());
     stream.avail_out = static_cast<uInt>(piece.size());
     result = inflate(&stream, Z_NO_FLUSH);
     plain.append(piece.data(), piece.size() - stream.avail_out);
   }
   inflateEnd(&stream);
-  if (result != Z_STREAM_END || plain.size() > limits::message_bytes) return std::nullopt;
+  if (result != Z_STREAM_END || plain.size() > most) return std::nullopt;
   auto object = json::parse_object(plain);
   return object ? std::optional(std::move(*object)) : std::nullopt;
 }
@@ -80,8 +97,11 @@ std::string unix_date_or_empty(const std::optional<TimePoint>& time) {
   return time ? format_unix_date(*time) : "";
 }
 
-std::string go_bytes_at(const json::Object& object, std::string_view key) {
-  return from_base64(json::string_at(object, key)).value_or("");
+plans::SavedOutput go_bytes_at(const json::Object& object, std::string_view key) {
+  const auto* value = object.if_contains(key);
+  plans::SavedOutput bytes;
+  if (value != nullptr) std::ignore = plans::from_json(*value, bytes);
+  return bytes;
 }
 
 int go_int_at(const json::Object& object, std::string_view key) {
@@ -111,36 +131,43 @@ std::optional<TimePoint> parse_unix_date(std::string_view value) {
   return *clock - zone_offset(words[4], *clock);
 }
 
-std::string encode_outputs(const Outputs& outputs) {
+std::string encode_outputs(const Outputs& outputs, std::size_t most) {
   json::Object object;
-  for (const auto& [name, output] : outputs) object[name] = to_base64(output);
-  return gzip(json::dump(object));
+  for (const auto& entry : outputs) object[entry.first] = nullptr;
+  plans::OutputPlaces places;
+  for (const auto& [name, output] : outputs) places[&object.at(name)] = output;
+  return gzip_object(object, places, most);
 }
 
-std::optional<Outputs> decode_outputs(std::string_view bytes) {
-  const auto object = gunzip_object(bytes);
+std::optional<Outputs> decode_outputs(std::string_view bytes, std::size_t most) {
+  const auto object = gunzip_object(bytes, most);
   if (!object) return std::nullopt;
   Outputs outputs;
   for (const auto& entry : *object) outputs[entry.key()] = go_bytes_at(*object, entry.key());
   return outputs;
 }
 
-std::string encode_periodic(const PeriodicStatuses& periodic) {
+std::string encode_periodic(const PeriodicStatuses& periodic, std::size_t most) {
   json::Object object;
   for (const auto& [name, run] : periodic) {
     object[name] = {{"name", name},
-                    {"stdout", to_base64(run.standard_output)},
-                    {"stderr", to_base64(run.standard_error)},
+                    {"stdout", nullptr},
+                    {"stderr", nullptr},
                     {"exitCode", run.exit_code},
                     {"lastSuccessfulRunTime", unix_date_or_empty(run.last_success)},
                     {"failures", run.failures},
                     {"lastFailedRunTime", unix_date_or_empty(run.last_failure)}};
   }
-  return gzip(json::dump(object));
+  plans::OutputPlaces places;
+  for (const auto& [name, run] : periodic) {
+    places[&object.at(name).at("stdout")] = run.standard_output;
+    places[&object.at(name).at("stderr")] = run.standard_error;
+  }
+  return gzip_object(object, places, most);
 }
 
-std::optional<PeriodicStatuses> decode_periodic(std::string_view bytes) {
-  const auto object = gunzip_object(bytes);
+std::optional<PeriodicStatuses> decode_periodic(std::string_view bytes, std::size_t most) {
+  const auto object = gunzip_object(bytes, most);
   if (!object) return std::nullopt;
   PeriodicStatuses periodic;
   for (const auto& entry : *object) {

@@ -74,7 +74,8 @@ Task<Result<SecretListing>> SecretClient::list() {
   const auto take = [&](const json::Object& item) {
     return plan_secret_from_json(item).map([&](PlanSecret secret) { listing.secret = std::move(secret); });
   };
-  const auto secrets = own_secret(faults::enroll::not_a_server);
+  auto secrets = own_secret(faults::enroll::not_a_server);
+  secrets.connection = &requests_;
   auto version = co_await with_either_trust<std::string>([&] { return kube::list(kube_, secrets, take); });
   if (!version) co_return fail(version, "reading the plan Secret " + name());
   listing.version = std::move(*version);
@@ -107,7 +108,7 @@ Task<Result<std::optional<PlanSecret>>> SecretClient::update(const PlanSecret& s
                                                   net::percent_encode(name_)),
                               .body = to_json(secret),
                               .idle_timeout = update_timeout};
-  auto response = co_await with_either_trust<kube::Response>([&] { return kube::call(kube_, request); });
+  auto response = co_await with_either_trust<kube::Response>([&] { return kube::poll(requests_, kube_, request); });
   if (!response) co_return fail(response, "writing to the plan Secret");
   if (response->status == 409 || response->status == 404) co_return std::nullopt;
   if (!response->ok())

@@ -36,8 +36,13 @@ class SecretClient {
   Task<Status> watch(std::string version, SecretEvents events);
   // The Secret as stored, or nothing where it has changed or gone since `secret` was read.
   Task<Result<std::optional<PlanSecret>>> update(const PlanSecret& secret);
+  // Lists and updates share a connection, so that a new plan waits for no handshake. This closes it, where it may have
+  // gone the way of a watch that failed.
+  void hang_up() { requests_ = net::HttpPoller(connection_lifetime); }
 
  private:
+  static constexpr Duration connection_lifetime = 10min;
+
   kube::Collection own_secret(const Code& usual_code) const;
   template <typename T>
   Task<Result<T>> with_either_trust(std::function<Task<Result<T>>()> request);
@@ -47,6 +52,7 @@ class SecretClient {
   std::string namespace_;
   std::string name_;
   bool strict_;
+  net::HttpPoller requests_{connection_lifetime};
 };
 
 }  // namespace drover::rancher

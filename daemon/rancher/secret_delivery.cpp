@@ -117,6 +117,10 @@ Ledger advance(const Ledger& ledger, const PlanSecret& secret, const std::string
   return next;
 }
 
+Terms terms_of(const PlanSecret& secret, const Ledger& ledger) {
+  return {ledger.checksum, ledger.delivery, max_failures_of(secret), secret.number(key::probe_period)};
+}
+
 plans::Delivery delivery_of(const PlanSecret& secret, const Ledger& before, const Ledger& ledger) {
   const bool first_sight = ledger.delivery != before.delivery;
   plans::Delivery delivery{.slot = plans::server_slot,

@@ -28,6 +28,16 @@ bool offers_plan(const PlanSecret& secret);
 // The ledger once `secret`, which offers a plan, has been seen. A new delivery gets `unused_id`.
 Ledger advance(const Ledger& ledger, const PlanSecret& secret, const std::string& unused_id);
 
+// What makes a delivery worth handing over again. Unlike the delivery, it needs no saved output decoded.
+struct Terms {
+  std::string checksum;
+  std::string delivery;
+  int max_failures = 0;
+  std::optional<int> probe_seconds;
+  bool operator==(const Terms&) const = default;
+};
+Terms terms_of(const PlanSecret& secret, const Ledger& ledger);
+
 // For a Secret that is not pending, with the ledgers from before and after advance().
 plans::Delivery delivery_of(const PlanSecret& secret, const Ledger& before, const Ledger& ledger);
 

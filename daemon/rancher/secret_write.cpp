@@ -30,8 +30,12 @@ void forget_failures(PlanSecret& secret) {
 }
 
 // Go's gzip gives other bytes than zlib's for the same content, so values are compared by what they decode to.
+// One that is too large for that is encoded again, which gives the same bytes unless the stock agent wrote it.
+constexpr std::size_t compared_bytes = limits::mib;
+
 void set_outputs(PlanSecret& secret, const char* name, const Outputs& outputs) {
-  if (decode_outputs(secret[name]) != outputs) secret.data[name] = encode_outputs(outputs);
+  if (decode_outputs(secret[name], compared_bytes) != outputs)
+    secret.data[name] = encode_outputs(outputs, secret_bytes);
 }
 
 void set_periodic(PlanSecret& secret, PeriodicStatuses periodic) {
@@ -40,8 +44,8 @@ void set_periodic(PlanSecret& secret, PeriodicStatuses periodic) {
       if (*time) *time = std::chrono::floor<std::chrono::seconds>(**time);
     }
   }
-  if (decode_periodic(secret[key::periodic_output]) == periodic) return;
-  secret.data[key::periodic_output] = encode_periodic(periodic);
+  if (decode_periodic(secret[key::periodic_output], compared_bytes) == periodic) return;
+  secret.data[key::periodic_output] = encode_periodic(periodic, secret_bytes);
 }
 
 void set_probes(PlanSecret& secret, const ProbeStatuses& probes) {

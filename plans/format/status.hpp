@@ -8,6 +8,7 @@
 #include "base/codec.hpp"
 #include "base/time.hpp"
 #include "model/messages.hpp"
+#include "plans/format/saved_output.hpp"
 
 namespace drover::plans {
 
@@ -19,8 +20,8 @@ struct ProbeStatus {
 };
 
 struct PeriodicStatus {
-  std::string standard_output;
-  std::string standard_error;  // only with saveStderrOutput
+  SavedOutput standard_output;
+  SavedOutput standard_error;  // only with saveStderrOutput
   int exit_code = 0;
   int failures = 0;  // in a row
   std::optional<TimePoint> last_success;
@@ -35,8 +36,8 @@ struct PlanStatus {
   int attempt = 0;
   int failures = 0;  // of this delivery; an invalid or held plan has none
   std::string error;
-  TimePoint finished;                          // when the last run ended
-  std::map<std::string, std::string> outputs;  // stdout of the instructions with saveOutput
+  TimePoint finished;    // when the last run ended
+  SavedOutputs outputs;  // stdout of the instructions with saveOutput
   std::map<std::string, PeriodicStatus> periodic;
   std::map<std::string, ProbeStatus> probes;  // with "succeeded", every probe of the plan
   bool operator==(const PlanStatus&) const = default;
@@ -44,14 +45,10 @@ struct PlanStatus {
 
 model::PlanResult to_result(const PlanStatus& status);
 
-// drover's own stored form. Output need not be text, so it is stored as base64.
+// drover's own stored form.
 DROVER_JSON(ProbeStatus, (healthy, successes, failures))
 DROVER_JSON(PeriodicStatus, (standard_output, standard_error, exit_code, failures, last_success, last_failure),
             .renamed = "standard_output=stdout standard_error=stderr")
 DROVER_JSON(PlanStatus, (checksum, delivery, outcome, attempt, failures, error, finished, outputs, periodic, probes))
-void json_written(const PeriodicStatus& run, json::Object& object);
-void json_written(const PlanStatus& status, json::Object& object);
-Status json_read(PeriodicStatus& run);
-Status json_read(PlanStatus& status);
 
 }  // namespace drover::plans

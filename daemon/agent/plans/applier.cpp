@@ -8,6 +8,7 @@
 #include "agent/plans/instruction.hpp"
 #include "agent/plans/plan_files.hpp"
 #include "agent/plans/runtime_unit.hpp"
+#include "base/log.hpp"
 #include "host/process.hpp"
 
 namespace drover::apply {
@@ -26,25 +27,41 @@ Task<Status> write_files(const std::vector<plans::File>& files, const Run& run) 
   co_return Status();
 }
 
-// What the last run left is removed only now: something that it started may have gone on using it.
-Result<Path> fresh_run_directory(const Workplace& workplace) {
-  auto name = workplace.preserve_work ? "run-" + format_time_ms(wall_time()) : "run";
-  std::erase(name, ':');  // the folder ends up on PATH
-  auto directory = workplace.work_directory / name;
-  if (auto made = make_directories(workplace.work_directory, 0700); !made) return fail(made);
-  if (auto removed = remove_path(directory); !removed) return fail(removed);
-  return directory;
+// What the last run left is removed only now: something that it started may have gone on using it. Only the folders
+// that this run needs again, whose names begin with `prefix`, must go first. The others are given back.
+Result<std::vector<Path>> clear_run_directory(const Path& directory, const std::string& prefix) {
+  if (auto made = make_directories(directory.parent_path(), 0700); !made) return fail(made);
+  std::error_code ignored;
+  if (!std::filesystem::is_directory(std::filesystem::symlink_status(directory, ignored))) {
+    return remove_path(directory).map([] { return std::vector<Path>(); });
+  }
+  const auto entries = list_directory(directory);
+  if (!entries) return fail(entries);
+  std::vector<Path> others;
+  for (const auto& entry : *entries) {
+    if (!entry.filename().string().starts_with(prefix)) {
+      others.push_back(entry);
+    } else if (auto removed = remove_path(entry); !removed) {
+      return fail(removed);
+    }
+  }
+  return others;
 }
 
-Task<std::optional<model::Finding>> run_instructions(const std::vector<plans::Instruction>& instructions,
-                                                     const Run& run, std::map<std::string, std::string>& outputs) {
-  if (instructions.empty()) co_return std::nullopt;
-  const auto directory = co_await offload([&] { return fresh_run_directory(run.workplace); });
-  if (!directory) co_return step_finding(directory.error());
+Task<> remove_leftovers(const std::vector<Path>& leftovers) {
+  for (const auto& path : leftovers) {
+    if (const auto removed = co_await offload([&] { return remove_path(path); }); !removed) {
+      log::warning("An earlier plan's work folder stays: " + removed.error().message);
+    }
+  }
+}
+
+// An instruction's folder is `stem` and its index.
+Task<std::optional<model::Finding>> run_in_turn(const std::vector<plans::Instruction>& instructions, const Run& run,
+                                                const Path& stem, plans::SavedOutputs& outputs) {
   for (std::size_t index = 0; index < instructions.size(); ++index) {
     const auto& instruction = instructions[index];
-    const InstructionTask task{instruction, name_of(instruction, index),
-                               *directory / fmt::format("{}_{}", model::short_checksum(run.checksum), index),
+    const InstructionTask task{instruction, name_of(instruction, index), stem.string() + std::to_string(index),
                                instruction.save_output};
     auto result = co_await run_instruction(task, run);
     if (instruction.save_output && !instruction.name.empty()) {
@@ -53,6 +70,26 @@ Task<std::optional<model::Finding>> run_instructions(const std::vector<plans::In
     if (result.failure) co_return result.failure;
   }
   co_return std::nullopt;
+}
+
+Task<std::optional<model::Finding>> run_instructions(const std::vector<plans::Instruction>& instructions,
+                                                     const Run& run, plans::SavedOutputs& outputs) {
+  if (instructions.empty()) co_return std::nullopt;
+  auto name = run.workplace.preserve_work ? "run-" + format_time_ms(wall_time()) : "run";
+  std::erase(name, ':');  // the folder ends up on PATH
+  const auto directory = run.workplace.work_directory / name;
+  const auto prefix = fmt::format("{}_", model::short_checksum(run.checksum));
+  const auto leftovers = co_await offload([&] { return clear_run_directory(directory, prefix); });
+  if (!leftovers) co_return step_finding(leftovers.error());
+  std::optional<model::Finding> failure;
+  const auto run_all = [&]() -> Task<> {
+    failure = co_await run_in_turn(instructions, run, directory / prefix, outputs);
+  };
+  std::vector<Task<>> both;
+  both.push_back(run_all());
+  both.push_back(remove_leftovers(*leftovers));
+  co_await all_of(std::move(both));
+  co_return failure;
 }
 
 }  // namespace
@@ -82,8 +119,7 @@ Task<std::optional<model::Finding>> fetch_downloads(const plans::Plan& plan, con
   co_return std::nullopt;
 }
 
-Task<std::optional<model::Finding>> change_host(const plans::Plan& plan, const Run& run,
-                                                std::map<std::string, std::string>& outputs) {
+Task<std::optional<model::Finding>> change_host(const plans::Plan& plan, const Run& run, plans::SavedOutputs& outputs) {
   if (auto written = co_await write_files(plan.files, run); !written) co_return step_finding(written.error());
   if (plan.runtime) {
     if (auto installed = co_await install_runtime(*plan.runtime, run); !installed) {

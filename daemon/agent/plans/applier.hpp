@@ -1,12 +1,11 @@
 // One run of a plan: downloads, files, install the runtime, instructions, start the runtime.
 #pragma once
 
-#include <map>
 #include <optional>
-#include <string>
 
 #include "agent/plans/run.hpp"
 #include "plans/format/plan.hpp"
+#include "plans/format/saved_output.hpp"
 
 namespace drover::apply {
 
@@ -17,7 +16,6 @@ Redactor redactor_for(const plans::Plan& plan);
 Task<std::optional<model::Finding>> fetch_downloads(const plans::Plan& plan, const Run& run);
 
 // The rest, which must not be cancelled. `outputs` gets the stdout of each instruction with saveOutput that ran.
-Task<std::optional<model::Finding>> change_host(const plans::Plan& plan, const Run& run,
-                                                std::map<std::string, std::string>& outputs);
+Task<std::optional<model::Finding>> change_host(const plans::Plan& plan, const Run& run, plans::SavedOutputs& outputs);
 
 }  // namespace drover::apply

@@ -121,11 +121,12 @@ Task<InstructionResult> run_instruction(const InstructionTask& task, const Run& 
   output.finish();
   errors.finish();
 
-  InstructionResult result{status->code, output.saved().value_or(""), errors.saved().value_or("")};
+  const bool too_long = !output.saved() || !errors.saved();
+  InstructionResult result{status->code, output.take_saved(), errors.take_saved()};
   if (status->code != 0) {
     step.failed({.message = status->describe()});
     result.failure = exit_finding(task, *status, output, errors);
-  } else if (!output.saved() || !errors.saved()) {
+  } else if (too_long) {
     step.done(fmt::format("its output is not saved: it passed the limit of {}",
                           text::format_bytes(OutputStream::saved_bytes)));
   } else {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "base/limits.hpp"
 #include "base/redact.hpp"
@@ -30,6 +31,8 @@ class OutputStream {
 
   // Exactly as written. Nothing where it passed `saved_bytes`: Rancher would take a cut list for a short one.
   const std::optional<std::string>& saved() const { return saved_; }
+  // The same without a copy, and empty for nothing.
+  std::string take_saved() { return std::exchange(saved_, std::string()).value_or(""); }
   // Without secrets.
   std::string last_lines(std::size_t count) const;
 

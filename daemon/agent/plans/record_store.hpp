@@ -26,13 +26,18 @@ class RecordStore {
   Result<Path> set_aside() const;
   Status remove() const;
 
-  // The stored plan, if it has that checksum.
+  // A plan is written beside the one that the saved record names, which is `in_use`, and takes its place later. So
+  // whichever of the two the record names after a crash is on disk.
+  Status stage_plan(std::string_view bytes, const std::string& in_use) const;
+  // Puts the staged plan in place, if it is the one in use.
+  Status settle_plan(const std::string& in_use) const;
+  // The plan with that checksum, staged or in place.
   std::optional<std::string> load_plan(const std::string& checksum) const;
-  Status save_plan(std::string_view bytes) const;
 
  private:
   Path record_file_;
   Path plan_file_;
+  Path staged_file_;
 };
 
 }  // namespace drover::apply

@@ -141,7 +141,10 @@ class RancherSource : public Source {
     for (;;) {
       const auto started = SteadyClock::now();
       const auto ended = co_await session(client);
-      if (!ended) reading_.failed(ended.error(), faults::net::refused);
+      if (!ended) {
+        reading_.failed(ended.error(), faults::net::refused);
+        client.hang_up();
+      }
       publish_findings();
       if (SteadyClock::now() - started > good_session && !reading_.finding) reading_.backoff.reset();
       if (!std::exchange(outdated_, false)) co_await sleep_for(reading_.backoff.next());
@@ -209,18 +212,21 @@ class RancherSource : public Source {
     ledger_ = rancher::advance(ledger_, secret, random_hex(delivery_id_characters));
     if (secret[rancher::key::plan_state] == rancher::plan_state::pending) co_return co_await claim(client, secret);
     co_await save_ledger();
-    deliver(rancher::delivery_of(secret, before, ledger_));
+    const auto terms = rancher::terms_of(secret, ledger_);
+    if (std::exchange(delivered_, terms) != terms) inbox_.deliver(rancher::delivery_of(secret, before, ledger_));
     co_return co_await write_results(client, secret);
   }
 
-  // The ledger is saved meanwhile, as the plan waits for both. After a crash the revision shows a claim that it lacks.
+  // The ledger and the plan are saved meanwhile, as the run waits for all three. After a crash the revision shows a
+  // claim that the ledger lacks.
   Task<Duration> claim(rancher::SecretClient& client, const rancher::PlanSecret& secret) {
     Duration pause{};
     const auto send = [&]() -> Task<> { pause = co_await write(client, rancher::claimed(secret)); };
-    std::vector<Task<>> both;
-    both.push_back(save_ledger());
-    both.push_back(send());
-    co_await all_of(std::move(both));
+    std::vector<Task<>> all;
+    all.push_back(send());
+    all.push_back(save_ledger());
+    all.push_back(inbox_.expect(secret[rancher::key::plan]));
+    co_await all_of(std::move(all));
     co_return pause;
   }
 
@@ -246,11 +252,6 @@ class RancherSource : public Source {
     ledger_fault_.reset();
     if (saved) saved_ledger_ = ledger_;
     if (!saved) ledger_fault_ = model::finding_from(saved.error(), faults::host::read_only);
-  }
-
-  void deliver(plans::Delivery delivery) {
-    const Terms terms{ledger_.checksum, delivery.id, delivery.max_failures, delivery.probe_period};
-    if (std::exchange(delivered_, terms) != terms) inbox_.deliver(std::move(delivery));
   }
 
   Task<Duration> write_results(rancher::SecretClient& client, const rancher::PlanSecret& secret) {
@@ -342,9 +343,6 @@ class RancherSource : public Source {
     inbox_.set_findings(std::move(findings));
   }
 
-  // What makes a delivery worth handing over again: checksum, id, max-failures and probe period.
-  using Terms = std::tuple<std::string, std::string, int, Duration>;
-
   Inbox inbox_;
   rancher::ConnectionFile connection_;
   FolderWatch connection_folder_;
@@ -359,7 +357,7 @@ class RancherSource : public Source {
   Signal wakeup_;
   bool woken_ = false;
 
-  std::optional<Terms> delivered_;
+  std::optional<rancher::Terms> delivered_;
   std::optional<plans::PlanStatus> status_;
   bool flushed_ = true;
   std::string shown_;

@@ -18,6 +18,8 @@ namespace drover::sources {
 // What a source tells the agent. Saying the same again is harmless.
 struct Inbox {
   std::function<void(plans::Delivery)> deliver;
+  // The server's slot is about to get this plan. It is only stored, so that it can start sooner.
+  std::function<Task<>(const std::string& bytes)> expect;
   // The slot has no plan any more: its probes, retries and periodic instructions stop, and nothing is undone.
   std::function<void(const std::string& slot)> withdraw;
   // Whether the node is complete without a plan, as in a cluster that Rancher has imported.

@@ -66,6 +66,7 @@ TABLE = [
     saves("apply", "checkpoint.json"),
     saves("apply", "rancher-connection.json", RANCHER),
     saves("apply", "rancher-delivery.json", RANCHER),
+    saves("apply", "server.staged"),
     saves("apply", "server.plan"),
     saves("apply", "server.json", times=3),  # started, ended, probed
     spools('"stage":"applying"'),

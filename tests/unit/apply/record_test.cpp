@@ -1,6 +1,8 @@
 #include "agent/plans/record.hpp"
 
 #include "agent/plans/record_store.hpp"
+#include "base/crypto.hpp"
+#include "base/state_file.hpp"
 #include "plans/format/plan.hpp"
 #include "support/testing.hpp"
 
@@ -107,12 +109,45 @@ TEST_CASE("a stored record comes back, but for probe results from another boot")
   must(write_file(file, text::replace_all(altered, R"("sum")", R"("unknown")")));
   CHECK(must(store.load()).status.probes.empty());
 
-  must(store.save_plan("a"));
-  CHECK(store.load_plan(plans::checksum_of("a")) == "a");
-  CHECK_FALSE(store.load_plan(plans::checksum_of("b")));
-
   dir.write("plans/server.json", R"({"version":2})");
   CHECK(testing::error_of(store.load()).message == testing::Has{"has version 2"});
+}
+
+TEST_CASE("a record that is written in pieces is sealed JSON, with its output in base64") {
+  const testing::TempDir dir;
+  const RecordStore store(dir.path(), plans::server_slot);
+  const auto large = "\xff" + random_hex(200'000);
+  Record record;
+  run_through(record, plan_a, true);
+  record.status.outputs = {{"large \"one\"", large}, {"silent", ""}};
+  record.status.periodic["list"] = {.standard_output = "out", .standard_error = large};
+  must(store.save(record));
+  CHECK(must(store.load()).status == record.status);
+
+  const auto content = must(read_file(dir / "plans/server.json"));
+  const auto object = must(parse_sealed(content));
+  CHECK(sealed(object) == content);
+  CHECK(object.at("status").at("outputs").at("large \"one\"") == json::Value(to_base64(large)));
+  CHECK(object.at("status").at("periodic").at("list").at("stdout") == "b3V0");
+}
+
+TEST_CASE("the plan in use stays on disk while others are staged") {
+  const testing::TempDir dir;
+  const RecordStore store(dir.path(), plans::server_slot);
+  const auto has = [&](const char* bytes) { return store.load_plan(plans::checksum_of(bytes)) == bytes; };
+  const auto first = plans::checksum_of("a");
+  must(store.stage_plan("a", ""));
+  CHECK(has("a"));
+  CHECK_FALSE(has("b"));
+  for (const char* next : {"b", "c"}) {
+    must(store.stage_plan(next, first));
+    must(store.settle_plan(first));
+    CHECK(has("a"));
+    CHECK(has(next));
+  }
+  must(store.settle_plan(plans::checksum_of("c")));
+  CHECK(must(read_file(dir / "plans/server.plan")) == "c");
+  CHECK_FALSE(path_exists(dir / "plans/server.staged"));
 }
 
 }  // namespace

@@ -13,6 +13,7 @@ struct Polling {
   Duration lifetime = 1min;
   bool reads_bodies = true;
   bool changes_trust = false;
+  std::string method = "GET";
 };
 
 // Polls three times over TLS. Each answer's body is the number of the connection that carried it.
@@ -34,7 +35,7 @@ std::string poll_thrice(const Polling& polling) {
   std::string seen;
   with_peer(peer, [&](net::Url url) -> Task<> {
     url.scheme = "https";
-    const net::HttpRequest request{.url = url};
+    const net::HttpRequest request{.method = polling.method, .url = url};
     net::DialOptions dial{.tls = {.verify = false}};
     net::HttpPoller poller(polling.lifetime);
     for (int round = 0; round < 3; ++round) {
@@ -62,6 +63,12 @@ TEST_CASE("a poller reports only the failures of a new connection") {
   CHECK(poll_thrice({{"200 OK", ""}}) == "200 on 1, 200 on 2, 200 on 2");
   CHECK(poll_thrice({{"200 OK", "408 Request Timeout"}}) == "200 on 1, 200 on 2, 200 on 2");
   CHECK(poll_thrice({{"200 OK", "500 No", "500 No"}}) == "200 on 1, 500 on 2, 200 on 3");
+}
+
+TEST_CASE("a poller repeats a write only where it got no answer") {
+  CHECK(poll_thrice({.answers = {"200 OK", ""}, .method = "PUT"}) == "200 on 1, 200 on 2, 200 on 2");
+  CHECK(poll_thrice({.answers = {"200 OK", "408 Timeout"}, .method = "PUT"}) == "200 on 1, 200 on 2, 200 on 2");
+  CHECK(poll_thrice({.answers = {"200 OK", "409 Conflict"}, .method = "PUT"}) == "200 on 1, 409 on 1, 200 on 2");
 }
 
 }  // namespace drover::testing
