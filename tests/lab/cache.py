@@ -2,9 +2,11 @@
 
 import fcntl
 import hashlib
+import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,6 +14,8 @@ from . import pod_image
 
 CACHE = Path("/var/cache/drover-dev")
 KUBERNETES_VERSION = "1.34.3"
+# The hosts' release, such as trixie.
+DEBIAN = os.environ.get("DROVER_LAB_DEBIAN", "bookworm")
 
 # Programs that scripts/setup unpacks, by the folder that holds them.
 TOOLS = {
@@ -70,8 +74,8 @@ def cached(name: str, inputs: list[str | Path], build: Callable[[Path], None]) -
 
 
 def root_file_system() -> Path:
-    """Debian 12 with systemd: the lower layer of every host."""
-    return cached("rootfs", [HOST_PACKAGES], _bootstrap)
+    """Debian with systemd: the lower layer of every host."""
+    return cached("rootfs", [HOST_PACKAGES, DEBIAN], _bootstrap)
 
 
 def runtime_image() -> Path:
@@ -97,8 +101,12 @@ def _bootstrap(folder: Path) -> None:
     command += ["--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/doc/*"]
     command += [f"--aptopt={line}" for line in _apt_download_settings()]
     sources = [Path("/etc/apt/sources.list.d/debian.sources"), Path("/etc/apt/sources.list")]
-    command += ["bookworm", folder, *[path for path in sources if path.exists()][:1]]
-    subprocess.run(["unshare", "--mount", *command], check=True, stdin=subprocess.DEVNULL)
+    ours = next(path for path in sources if path.exists())
+    with tempfile.NamedTemporaryFile("w", suffix=ours.suffix) as theirs:
+        theirs.write(ours.read_text().replace("bookworm", DEBIAN))
+        theirs.flush()
+        command += [DEBIAN, folder, theirs.name]
+        subprocess.run(["unshare", "--mount", *command], check=True, stdin=subprocess.DEVNULL)
     shutil.rmtree(folder / "etc/apt/apt.conf.d")  # may name this machine's proxy
     (folder / "etc/apt/apt.conf.d").mkdir()
 

@@ -80,8 +80,15 @@ class Authority(Certificate):
         return Certificate(*_sign(builder, key, signer))
 
     def client_context(self, client: Certificate | None = None) -> ssl.SSLContext:
-        context = ssl.create_default_context(cadata=self.pem)
+        context = trusting(self.pem)
         return client.load_into(context) if client else context
+
+
+def trusting(ca_pem: str) -> ssl.SSLContext:
+    """Like Go, it asks for no key identifiers, which Python does from 3.13 on."""
+    context = ssl.create_default_context(cadata=ca_pem)
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
 
 
 def _subject(common_name: str, groups: tuple[str, ...]) -> x509.Name:

@@ -6,6 +6,7 @@ import socket
 import ssl
 from urllib.parse import urlsplit
 
+from ..certs import trusting
 from ..https import Client, Refused
 from .program import fatal, go_wording
 
@@ -35,7 +36,7 @@ def connect(url: str, user: str, token: str) -> Client:
         problem = "token CA hash does not match the Cluster CA certificate hash"
         raise OSError(f"{problem}: {found} != {wanted}")
     try:
-        tls = ssl.create_default_context(cadata=ca.decode())
+        tls = trusting(ca.decode())
     except (ValueError, TypeError, ssl.SSLError) as error:
         raise OSError("CA cert validation failed: data does not contain any valid certs") from error
     tls.check_hostname = False
