@@ -24,12 +24,22 @@ bool is_the_archives_fault(int error_number) {
          error_number == ENAMETOOLONG || error_number == EEXIST;
 }
 
+// A file is never written in place: it may be a link to another.
+Status make_room(const Folder& parent, const std::string& name, Member::Kind kind) {
+  const int folder = parent.descriptor.get();
+  if (kind == Member::Kind::directory && open_subfolder(folder, name)) return {};
+  return remove_at(folder, name);
+}
+
 }  // namespace
 
-Result<Extractor> Extractor::open(const Path& destination, Style style) {
+Result<Extractor> Extractor::open(const Path& destination, Writeback writeback) {
+  const auto present = list_directory(destination);
+  if (!present) return fail(present);
+  if (!present->empty()) return fail(destination.string() + " is not empty");
   auto root = open_file(destination, O_RDONLY | O_DIRECTORY);
   if (!root) return fail(root);
-  return Extractor(std::move(*root), style);
+  return Extractor(std::move(*root), writeback);
 }
 
 Status Extractor::extract(TarReader& reader) {
@@ -61,11 +71,9 @@ Status Extractor::place(const Member& member, TarReader& reader) {
   const auto name = names->back();
   const auto parent = open_beneath(root_.get(), {names->begin(), names->end() - 1}, Missing::create);
   if (!parent) return fail(parent);
-  if (style_ == Style::layers) {
-    remember(parent->path);
-    if (name.starts_with(whiteout_prefix)) return white_out(*parent, name);
-    remember(parent->path + "/" + name);
-  }
+  remember(parent->path);
+  if (name.starts_with(whiteout_prefix)) return white_out(*parent, name);
+  remember(parent->path + "/" + name);
   if (auto room = make_room(*parent, name, member.kind); !room) return room;
   switch (member.kind) {
     case Kind::file:
@@ -83,28 +91,13 @@ Status Extractor::place(const Member& member, TarReader& reader) {
   return {};
 }
 
-// A file is never written in place: it may be running, or be a link to another.
-Status Extractor::make_room(const Folder& parent, const std::string& name, Member::Kind kind) const {
-  const int folder = parent.descriptor.get();
-  if (style_ == Style::layers) {
-    if (kind == Member::Kind::directory && open_subfolder(folder, name)) return {};
-    return remove_at(folder, name);
-  }
-  if (kind == Member::Kind::directory || kind == Member::Kind::other) return {};
-  if (::unlinkat(folder, name.c_str(), 0) == 0 || errno == ENOENT) return {};
-  return os_failure(errno, "replacing what is there");
-}
-
 Status Extractor::write_data(const Folder& parent, const std::string& name, const Member& member, TarReader& reader) {
   const mode_t mode = member.mode & 0755U;
   const Fd file(::openat(parent.descriptor.get(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!file) return os_failure(errno, "creating it");
   if (auto copied = copy_data(reader, file.get()); !copied) return copied;
   if (::fchmod(file.get(), mode == 0 ? 0755 : mode) != 0) return os_failure(errno, "setting its mode");
-  if (style_ == Style::layers) return {};
-  // Some file systems cannot sync a folder, and say EINVAL.
-  if (::fsync(file.get()) == 0 && (::fsync(parent.descriptor.get()) == 0 || errno == EINVAL)) return {};
-  return os_failure(errno, "syncing it");
+  return {};
 }
 
 // Filling the kernel's pages takes about as long as decompressing, so a large file gets a second thread for it.
@@ -115,7 +108,11 @@ Status Extractor::copy_data(TarReader& reader, int file) {
     if (!count) return fail(count);
     if (*count == 0) return {};
     std::swap(buffer_, being_written_);
-    const auto write = [&, file, size = *count] { return write_all(file, {being_written_.data(), size}, "it"); };
+    const auto write = [&, file, size = *count] {
+      auto written = write_all(file, {being_written_.data(), size}, "it");
+      if (writeback_ == Writeback::at_once) ::sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE);
+      return written;
+    };
     // With both, it runs in get() where no thread can be had.
     const auto either = std::launch::async | std::launch::deferred;
     writing = std::async(*count == buffer_.size() ? either : std::launch::deferred, write);

@@ -14,23 +14,22 @@ namespace drover::image {
 
 class Extractor {
  public:
-  enum class Style {
-    layers,   // each stream goes over the last: whiteouts remove, and anything may replace anything
-    install,  // files are synced; a folder that is there, or a symlink to one, is never replaced
-  };
+  // When the disk starts to get the data. `at_once` shortens the wait of a caller who will sync it.
+  enum class Writeback { later, at_once };
 
-  static Result<Extractor> open(const Path& destination, Style style);
+  // The destination must be empty, since whatever it holds may be replaced or cleared.
+  static Result<Extractor> open(const Path& destination, Writeback writeback = Writeback::later);
 
-  // An error names the member. What was written before it stays.
+  // Each stream goes over the last: whiteouts remove, and anything may replace anything. An error names the member.
+  // What was written before it stays.
   Status extract(TarReader& reader);
   // Empties the destination.
   Status clear();
 
  private:
-  Extractor(Fd root, Style style) : root_(std::move(root)), style_(style) {}
+  Extractor(Fd root, Writeback writeback) : root_(std::move(root)), writeback_(writeback) {}
 
   Status place(const Member& member, TarReader& reader);
-  Status make_room(const Folder& parent, const std::string& name, Member::Kind kind) const;
   Status write_data(const Folder& parent, const std::string& name, const Member& member, TarReader& reader);
   Status copy_data(TarReader& reader, int file);
   Status link_to(const Folder& parent, const std::string& name, const std::string& target) const;
@@ -40,7 +39,7 @@ class Extractor {
   void remember(std::string_view path);
 
   Fd root_;
-  Style style_;
+  Writeback writeback_;
   std::string buffer_ = std::string(4 * block_bytes, '\0');
   std::string being_written_ = buffer_;
   std::unordered_set<std::size_t> in_this_layer_;  // hashes of paths, so that long names cost no memory

@@ -74,10 +74,7 @@ Task<> keep_outcome(Task<Result<std::string>> work, Result<std::string>& outcome
 
 Task<Result<std::string>> stage_watched(const Reference& image, const Path& destination, const Sources& sources,
                                         const Progress& progress) {
-  const auto present = list_directory(destination);
-  if (!present) co_return fail(present);
-  if (!present->empty()) co_return fail(destination.string() + " is not empty");
-  auto extractor = Extractor::open(destination, Extractor::Style::layers);
+  auto extractor = Extractor::open(destination);
   if (!extractor) co_return fail(extractor);
 
   Meter meter;

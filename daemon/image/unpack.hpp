@@ -7,9 +7,8 @@ namespace drover::image {
 
 // Blocks, so call it through offload(). The archive is plain or compressed with gzip, zstd, bzip2 or lz4.
 //
-// `destination` is made where it is missing, and may hold files already: those of the same name are replaced (running
-// programs too), and the others stay. A bad archive gives image.archive-invalid and leaves them all as they were.
-// Nothing is written through a symlink that is absolute or leads out of `destination`.
+// `destination` must be missing or empty. A bad archive gives image.archive-invalid and leaves it empty. Nothing is
+// written through a symlink that is absolute or leads out of `destination`. The files are not synced.
 Status unpack_archive(const Path& archive, const Path& destination);
 
 }  // namespace drover::image

@@ -1,6 +1,7 @@
 #include "agent/plans/install.hpp"
 
 #include <algorithm>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -71,6 +72,17 @@ Path choose_prefix(const plans::Runtime& runtime) {
   return usual_prefix_serves() ? usual_prefix : layout.fallback_prefix;
 }
 
+// The program is large, so it is renamed where it can be; admit_runtime() gives it its SELinux label. A link, on either
+// side, and a `bin` on another file system need a copy.
+Status place_program(const Path& staged, const Path& program) {
+  if (auto made = make_directories(program.parent_path()); !made) return made;
+  std::error_code ignored;
+  const auto file = open_file(staged, O_RDONLY | O_NOFOLLOW);
+  const bool moved = file && !std::filesystem::is_symlink(program, ignored) && ::fchmod(file->get(), 0755) == 0 &&
+                     ::fsync(file->get()) == 0 && ::rename(staged.c_str(), program.c_str()) == 0;
+  return moved ? sync_directory(program.parent_path()) : copy_into_place(staged, program, 0755);
+}
+
 Status install_k3s(const plans::Runtime& runtime, const Path& prefix, const Path& unit_directory) {
   const auto program = program_under(prefix, runtime);
   if (auto made = make_directories(program.parent_path()); !made) return made;
@@ -81,7 +93,7 @@ Status install_k3s(const plans::Runtime& runtime, const Path& prefix, const Path
   if (auto placed = place_k3s_scripts(program.parent_path(), runtime.type == "server"); !placed) return placed;
   const auto unit = fmt::format(k3s_unit, fmt::arg("type", runtime.type), fmt::arg("program", program.string()));
   return write_file(unit_directory / runtime.unit(), unit, {.mode = 0644}).and_then([&] {
-    return copy_into_place(runtime.archive, program, 0755);
+    return place_program(program_under(prefix / unpacking_folder, runtime), program);
   });
 }
 
@@ -135,7 +147,7 @@ Status place_rke2(const Path& staging, const Path& prefix, const Path& unit_dire
     if (relative == rke2_program) continue;
     if (auto placed = place_rke2_file(staging / relative, relative, prefix, unit_directory); !placed) return placed;
   }
-  return copy_into_place(staging / rke2_program, prefix / rke2_program, 0755);
+  return place_program(staging / rke2_program, prefix / rke2_program);
 }
 
 // One that cannot be asked passes, as under fapolicyd, which admits it only in its final place.
@@ -179,7 +191,7 @@ Status stage_release(const plans::Runtime& runtime, const Path& prefix) {
 }
 
 Status place_release(const plans::Runtime& runtime, const Path& prefix, const Path& unit_directory) {
-  // Files are copied from here, not renamed, so that each gets the SELinux label of its own folder.
+  // Files but the program are copied from here, not renamed, so that each gets the SELinux label of its own folder.
   const auto staging = prefix / unpacking_folder;
   auto placed = runtime.name == "k3s" ? install_k3s(runtime, prefix, unit_directory)
                                       : place_rke2(staging, prefix, unit_directory);

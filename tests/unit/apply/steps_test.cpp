@@ -1,3 +1,5 @@
+#include <fcntl.h>
+
 #include "agent/plans/history.hpp"
 #include "agent/plans/install.hpp"
 #include "agent/plans/instruction.hpp"
@@ -186,6 +188,23 @@ TEST_CASE("under another prefix RKE2's units name that prefix and go where syste
   const auto incomplete = install_release({"rke2", "server", "v1", dir / "rke2.tar.gz"}, dir / "other", dir / "units");
   CHECK(error_of(incomplete).message == Has{"it lacks lib/systemd/system/rke2-server.service"});
   CHECK_FALSE(path_exists(dir / "other/bin"));
+}
+
+TEST_CASE("a new program leaves the running one whole, and goes where the operator's link leads") {
+  for (const bool linked : {false, true}) {
+    CAPTURE(linked);
+    const TempDir dir;
+    const auto program = dir.write(linked ? "elsewhere/k3s" : "opt/bin/k3s", "old", 0755);
+    must(make_directories(dir / "opt/bin"));
+    if (linked) std::filesystem::create_symlink(program, dir / "opt/bin/k3s");
+    const auto running = must(open_file(program, O_RDONLY));
+
+    must(install_release({"k3s", "agent", "v1", dir.write("k3s", "new")}, dir / "opt", dir / "units"));
+    CHECK(must(read_file(program)) == "new");
+    CHECK(std::filesystem::status(program).permissions() == std::filesystem::perms{0755});
+    CHECK(must(read_all(running.get(), program)) == "old");
+    CHECK(std::filesystem::is_symlink(dir / "opt/bin/k3s") == linked);
+  }
 }
 
 TEST_CASE("a release's archive neither writes nor copies anything outside its folders") {

@@ -15,7 +15,7 @@ using Items = std::vector<TarItem>;
 
 Status extract_layers(const std::vector<Items>& layers, const Path& destination, TarLimits bounds = {}) {
   const TempDir scratch;
-  auto extractor = must(Extractor::open(destination, Extractor::Style::layers));
+  auto extractor = must(Extractor::open(destination));
   for (const auto& layer : layers) {
     TarReader reader(must(file_source(scratch.write("layer", make_tar(layer)))), bounds);
     if (auto done = extractor.extract(reader); !done) return done;
@@ -117,13 +117,14 @@ TEST_CASE("nothing outside the destination is written, linked or removed") {
 
 TEST_CASE("members and expansion are bounded before anything is written") {
   const Items items{file_item("a", "12345"), file_item("b", "12345")};
-  const TempDir destination;
-  CHECK(error_of(extract_layers({items}, destination.path(), {.members = 1})).message ==
+  const TempDir too_many;
+  CHECK(error_of(extract_layers({items}, too_many.path(), {.members = 1})).message ==
         "member \"b\" is over the limit on members, which is 1");
-  CHECK(error_of(extract_layers({items}, destination.path(), {.bytes = 9})).message ==
-        Has{"limit on the unpacked size"});
-  CHECK(describe_tree(destination.path()) == "a=12345");
-  must(extract_layers({items}, destination.path(), {.members = 2, .bytes = 10}));
+  CHECK(describe_tree(too_many.path()) == "a=12345");
+  const TempDir too_large;
+  CHECK(error_of(extract_layers({items}, too_large.path(), {.bytes = 9})).message == Has{"limit on the unpacked size"});
+  CHECK(describe_tree(too_large.path()) == "a=12345");
+  must(extract_layers({items}, TempDir().path(), {.members = 2, .bytes = 10}));
 }
 
 TEST_CASE("modes are the stock agent's, whatever the umask") {
@@ -150,27 +151,17 @@ TEST_CASE("a release unpacks in every compression, and a cut one changes nothing
     CHECK(error.message == Has{cut.string()});
     CHECK(describe_tree(root / "empty").empty());
 
-    const auto running = must(open_file(root.write("local/bin/first", "old"), O_RDONLY));
-    root.write("local/other", "theirs");
-    CHECK(!unpack_archive(cut, root / "local"));
-    CHECK(describe_tree(root / "local") == "bin/ bin/first=old other=theirs");
-
-    must(unpack_archive(root.write("whole.tar", whole), root / "local"));
-    CHECK((describe_tree(root / "local") == "bin/ bin/first=new bin/rke2=" + program + " other=theirs"));
-    CHECK(must(read_all(running.get(), "first")) == "old");
+    must(unpack_archive(root.write("whole.tar", whole), root / "empty"));
+    CHECK((describe_tree(root / "empty") == "bin/ bin/first=new bin/rke2=" + program));
   }
 }
 
-TEST_CASE("a release removes nothing of the host's") {
+TEST_CASE("a release is never unpacked over the host's files") {
   const TempDir root;
   root.write("local/lib/theirs", "1");
-  std::filesystem::create_symlink("lib", root / "local/lib64");
-  const auto unpack = [&](const Items& items) {
-    return unpack_archive(root.write("a.tar", make_tar(items)), root / "local");
-  };
-  must(unpack({folder_item("lib64"), file_item("lib64/.wh.theirs", "")}));
-  CHECK(error_of(unpack({file_item("lib", "x")})).message == Has{"member \"lib\": replacing what is there"});
-  CHECK(describe_tree(root / "local") == "lib/ lib/.wh.theirs= lib/theirs=1 lib64->lib");
+  const auto archive = root.write("a.tar", make_tar({file_item("lib/.wh.theirs", "")}));
+  CHECK(error_of(unpack_archive(archive, root / "local")).message == Has{"is not empty"});
+  CHECK(describe_tree(root / "local") == "lib/ lib/theirs=1");
 }
 
 TEST_CASE("what is no archive is refused") {
