@@ -1,6 +1,7 @@
-"""Pulling and unpacking a 140 MB gzip layer, against `crane export | tar x`."""
+"""From a new plan to the instruction of its image, which is one gzip layer of 140 MB."""
 
 import itertools
+import os
 import re
 import shutil
 import statistics
@@ -11,14 +12,15 @@ from pathlib import Path
 
 from measuring import row
 
-from lab import Site, tool
+from lab import Site, tool, wait_for
 from lab.images import Registry
-from lab.pulling import Puller
+from lab.rancher_standin import Management, Rancher
+from lab.scenes.rancher_node import Node, sh
 
 LAYER_BYTES = 140_000_000
 PIECE_BYTES = 8_000_000
 PROGRAMS = ("kube-apiserver", "kube-controller-manager", "kubelet", "kube-scheduler", "kubectl")
-ROUNDS = 5
+ROUNDS = 7
 
 
 def write_layer(path: Path) -> int:
@@ -45,54 +47,48 @@ def write_packed_layer(path: Path) -> int:
     return 1
 
 
-def time_drover(site: Site, drover: Path, name: str, pieces: int) -> tuple[float, float]:
-    """Seconds from the start of `drover apply`, with an empty cache, to the image's instruction.
-
-    The flush of the disk that ends a plan is left out, as tar does none. Also peak resident MiB.
-    """
-    puller, status = Puller(site, drover), site.new_path("status")
-    clock = site.new_path("clock")
-    script = f"date +%s.%N >{clock}; cat /proc/$PPID/status >{status}; [ $(ls | wc -l) = {pieces} ]"
-    started = time.time()
-    puller.apply(name, script)
-    seconds = float(clock.read_text()) - started
-    shutil.rmtree(puller.dir)
-    fields = dict(re.findall(r"(\w+):\s+(\S+)", status.read_text()))
-    assert fields["Name"] == "drover", fields["Name"]
-    return seconds, int(fields["VmHWM"]) / 1024
-
-
-def time_crane(site: Site, name: str, pieces: int) -> float:
-    folder = site.new_path("exported")
-    folder.mkdir()
-    started = time.monotonic()
-    site.run(f"{tool('crane')} export {name} - | tar x -C {folder}")
-    seconds = time.monotonic() - started
-    assert len(list(folder.iterdir())) == pieces
-    shutil.rmtree(folder)
-    return seconds
+def time_plan(node: Node, image: str, pieces: int) -> float:
+    """Seconds from the write of the plan, with an empty cache and nothing waiting for the disk."""
+    clock = node.site.new_path("clock")
+    script = f"date +%s.%N >{clock}; [ $(ls | wc -l) = {pieces} ]"
+    os.sync()
+    node.machine.deliver({"instructions": [sh("clock", script, image=image)]})
+    delivered = time.time()
+    # The stand-in shares this process, and asking it would slow what is being measured.
+    wait_for(clock.exists, 120, "the image's instruction")
+    node.machine.wait_applied()
+    for folder in (node.var / "work", node.dir / "state/images"):
+        shutil.rmtree(folder, ignore_errors=True)
+    assert not list(node.dir.rglob("sha256-*")), "the layer is still in a cache"
+    return float(clock.read_text()) - delivered
 
 
-def compare(drover: Path, kind: str, write) -> list[dict]:
+def peak_resident_mib(node: Node) -> float:
+    status = Path(f"/proc/{node.process.pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
+
+
+def pull(binary: Path, kind: str, write) -> list[dict]:
     with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site:
         layer = site.new_path("layer.tar.gz")
         pieces = write(layer)
-        name = f"{Registry(site).host}/bench/layer:v1"
-        site.run([tool("crane"), "append", "-f", layer, "-t", name])
-        ratios, peaks = [], []
-        for _ in range(ROUNDS):
-            seconds, peak = time_drover(site, drover, name, pieces)
-            ratios.append(seconds / time_crane(site, name, pieces))
-            peaks.append(peak)
+        image = f"{Registry(site).host}/bench/layer:v1"
+        site.run([tool("crane"), "append", "-f", layer, "-t", image])
+        rancher = Rancher(site, Management(site))
+        node = Node(site, rancher, binary).start()
+        rancher.wait_for_watch()
+        seconds = statistics.median(time_plan(node, image, pieces) for _ in range(ROUNDS))
+        peak = peak_resident_mib(node)
     name = f"140 MB layer of {kind}"
     return [
-        row(f"{name}, against crane export | tar x", statistics.median(ratios), "ratio", 0.6),
-        row(f"{name}, peak resident", max(peaks), "MiB", 30),
+        row(f"{name}: a new plan to its instruction (median)", seconds, "s"),
+        row(f"{name}: peak resident", peak, "MiB", 30),
     ]
 
 
+def measure_peer(binary: Path) -> list[dict]:
+    return pull(binary, "programs", write_layer) + pull(binary, "packed data", write_packed_layer)
+
+
 def measure(build: Path) -> list[dict]:
-    drover = build / "drover"
-    return compare(drover, "programs", write_layer) + compare(
-        drover, "packed data", write_packed_layer
-    )
+    return measure_peer(build / "drover")
