@@ -81,7 +81,7 @@ def pull(binary: Path, kind: str, write) -> list[dict]:
         peak = peak_resident_mib(node)
     name = f"140 MB layer of {kind}"
     return [
-        row(f"{name}: a new plan to its instruction (median)", seconds, "s"),
+        row(f"{name}: a new plan to its instruction (median)", seconds, "s", peer_budget=0.33),
         row(f"{name}: peak resident", peak, "MiB", 30),
     ]
 
