@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "base/cluster_token.hpp"
 #include "base/crypto.hpp"
 #include "base/text.hpp"
 #include "diagnose/collect/collectors.hpp"
@@ -19,11 +20,8 @@ Failure refuse_import(std::string message, std::string remedy) {
       Error{.code = faults::cluster::import_refused, .message = std::move(message), .remedy = std::move(remedy)});
 }
 
-// The full form is K10<hash of the cluster's CA>::<user>:<password>.
-Secret password_in(std::string_view written) {
-  const auto token = text::trim(written);
-  const auto end = token.starts_with("K10") ? token.find("::") : std::string_view::npos;
-  return Secret(std::string(end == std::string_view::npos ? token : token.substr(token.find(':', end + 2) + 1)));
+Secret password_in(std::string_view token) {
+  return Secret(std::string(split_token(token).password));
 }
 
 Status check_importable(const Look& look) {

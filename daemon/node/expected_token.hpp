@@ -4,10 +4,10 @@
 #include <string>
 #include <string_view>
 
+#include "base/cluster_token.hpp"
 #include "base/codec.hpp"
 #include "base/crypto.hpp"
 #include "base/state_file.hpp"
-#include "base/text.hpp"
 
 namespace drover::node {
 
@@ -16,11 +16,8 @@ struct ExpectedToken {
 };
 DROVER_JSON(ExpectedToken, (sha256), .version = 1, .required = "sha256")
 
-// The full form is K10<hash of the cluster's CA>::<user>:<password>.
 inline std::string password_of_token(std::string_view written) {
-  const auto token = text::trim(written);
-  const auto end = token.starts_with("K10") ? token.find("::") : std::string_view::npos;
-  return std::string(end == std::string_view::npos ? token : token.substr(token.find(':', end + 2) + 1));
+  return std::string(split_token(written).password);
 }
 
 inline Path expected_token_file(const Path& state_dir) {

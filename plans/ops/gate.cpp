@@ -113,7 +113,7 @@ Verdict Gate::may_disrupt(NodeIndex node, Kind kind, const Job& job) const {
   if (view_.paused) return {Reason::paused};
   if (job.forced || (!member.joined && !(member.roles.etcd && member.etcd_up))) return {};
   if (kind == Kind::rollout && saving_) return {Reason::snapshot, saving_ == node ? Place() : saving_};
-  const bool cures = member.is_down() && (kind == Kind::fix || kind == Kind::restart || kind == Kind::reapply);
+  const bool cures = member.is_down() && can_cure(kind);
   // A server that serves nothing cannot be made worse, and several may need the cure before any comes back.
   if (cures && (member.roles.server() ? !member.offers_etcd() && !member.offers_api() : kind == Kind::fix)) return {};
   if (!removal && !cures && relapsed_ && relapsed_ != node && !job.at<AwaitHealthy>())

@@ -61,6 +61,11 @@ struct Assignments {
   bool leaving() const { return removal.job != nullptr && removal.operation->state == State::running; }
 };
 
+// Whether an operation of this kind may bring back a node that is down.
+constexpr bool can_cure(Kind kind) {
+  return kind == Kind::fix || kind == Kind::restart || kind == Kind::reapply;
+}
+
 // Counts the cluster once, so that each question costs the same however large it is. What it lets through counts
 // against all later questions. The view and the operations must outlive it.
 class Gate {

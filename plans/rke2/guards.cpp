@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "base/cluster_token.hpp"
 #include "base/text.hpp"
 #include "plans/rke2/kubelet_args.hpp"
 #include "plans/rke2/plan_config.hpp"
@@ -132,15 +133,9 @@ GuardedValues with_registered_provider(GuardedValues running, const GuardedValue
   return running;
 }
 
-// The full form is K10<hash of the cluster's CA>::<user>:<password>.
 bool is_of_same_cluster(std::string_view one, std::string_view other) {
-  const auto parts_of = [](std::string_view token) {
-    const auto end = token.starts_with("K10") ? token.find("::") : std::string_view::npos;
-    if (end == std::string_view::npos) return std::pair(std::string_view(), token);
-    return std::pair(token.substr(3, end - 3), token.substr(token.find(':', end + 2) + 1));
-  };
-  const auto [ca, password] = parts_of(text::trim(one));
-  const auto [other_ca, other_password] = parts_of(text::trim(other));
+  const auto [ca, password] = split_token(one);
+  const auto [other_ca, other_password] = split_token(other);
   // After a rotation only the CA is the same.
   return password == other_password || (!ca.empty() && ca == other_ca);
 }

@@ -1,6 +1,5 @@
 #include "cli/agent/uninstall.hpp"
 
-#include <array>
 #include <unistd.h>
 
 #include <fmt/format.h>
@@ -8,6 +7,7 @@
 #include "agent/plans/runtime_scripts.hpp"
 #include "base/text.hpp"
 #include "cli/common/output.hpp"
+#include "cli/common/question.hpp"
 #include "diagnose/collect/collectors.hpp"
 #include "host/process.hpp"
 
@@ -29,12 +29,8 @@ Path find_uninstaller() {
 
 bool operator_agrees(const Path& uninstaller, const std::string& data_dir) {
   if (::isatty(STDIN_FILENO) == 0) return false;
-  note(fmt::format("Run {} too? It stops every pod here and deletes {}, with any etcd data and snapshots. [y/N]",
-                   uninstaller.string(), data_dir));
-  std::array<char, 64> line{};
-  const auto count = read_some(STDIN_FILENO, line.data(), line.size(), "the terminal").value_or(0);
-  const auto answer = text::lower(text::trim({line.data(), count}));
-  return answer == "y" || answer == "yes";
+  return agrees_to(fmt::format("Run {} too? It stops every pod here and deletes {}, with any etcd data and snapshots.",
+                               uninstaller.string(), data_dir));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "hub/api/operation_view.hpp"
 #include "model/faults.hpp"
+#include "plans/ops/gate.hpp"
 
 namespace drover::hub {
 namespace {
@@ -35,7 +36,7 @@ Status refuse_while_any_runs(const Hub& hub) {
 }
 
 Status refuse_if_taken(const Hub& hub, const Node& node, ops::Kind kind) {
-  const bool cures = kind == ops::Kind::fix || kind == ops::Kind::restart || kind == ops::Kind::reapply;
+  const bool cures = ops::can_cure(kind);
   for (const auto& other : hub.operations.open()) {
     const auto found = other.jobs.find(node.stored.id);
     const auto* job = found == other.jobs.end() || found->second.finished() ? nullptr : &found->second;
