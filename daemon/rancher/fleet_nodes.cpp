@@ -1,5 +1,6 @@
 // What a plan Secret, its Machine and the other Secrets of its cluster say of a node.
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include <fmt/format.h>
@@ -83,12 +84,35 @@ bool drop_findings(model::NodeState& state, const model::Fault& fault) {
   return std::erase_if(state.findings, [&](const model::Finding& finding) { return finding.code == fault; }) > 0;
 }
 
-model::Finding wrong_label_finding(const FleetNode& node, const FleetMachine& machine) {
+// A Machine that is not linked does not name its Node. So the Node first gets the label of its plan, on the host
+// itself, and is then found by that.
+constexpr std::array relabelling{
+    model::StepForm{.text = "In your own config files write node-label+, since node-label erases Rancher's.",
+                    .conditions = "node_differs"},
+    model::StepForm{.text = "On the machine's host, give the Node the label of its plan.",
+                    .command = "drover fix node.machine-label-mismatch",
+                    .conditions = "node_differs"},
+    model::StepForm{.text = "Check that this machine's Node, and no other, has the label of the plan.",
+                    .command = "kubectl get nodes -l rke.cattle.io/machine={planned}",
+                    .place = model::Place::in_cluster,
+                    .conditions = "planned"},
+    model::StepForm{.text = "Set the label to the Machine's metadata.uid.",
+                    .command = "kubectl label nodes -l rke.cattle.io/machine={planned} --overwrite "
+                               "rke.cattle.io/machine={uid}",
+                    .place = model::Place::in_cluster,
+                    .conditions = "planned"},
+};
+
+model::Finding wrong_label_finding(const FleetNode& node, const FleetMachine& machine, bool node_differs) {
   auto finding = model::make_finding(
       faults::node::machine_label_mismatch,
       fmt::format("The Node's label rke.cattle.io/machine is not the UID of the Machine {}.", node.name));
   finding.evidence = {{"Machine " + node.name, "uid: " + machine.uid}, {"the plan", "label: " + node.machine_label}};
-  model::refine(finding, {{"uid", machine.uid}});
+  finding.details = {{"uid", machine.uid}};
+  finding.steps =
+      model::fill_in(relabelling, {{"uid", machine.uid},
+                                   {"node_differs", node_differs ? "yes" : ""},
+                                   {"planned", node.machine_label == machine.uid ? "" : node.machine_label}});
   return finding;
 }
 
@@ -148,7 +172,7 @@ void compare_with_machine(FleetNode& node, const FleetMachine& machine, TimePoin
   const bool node_differs = drop_findings(state, faults::node::machine_label_mismatch);
   const bool overdue = drop_findings(state, faults::node::not_linked) || now - state.since >= usual_start;
   if (node_differs || node.machine_label != machine.uid) {
-    state.findings.insert(state.findings.begin(), wrong_label_finding(node, machine));
+    state.findings.insert(state.findings.begin(), wrong_label_finding(node, machine, node_differs));
   } else if (overdue) {
     state.findings.push_back(model::make_finding(
         faults::node::not_linked, "The Machine has no Node Ref, though the label in its plan is the Machine's UID."));

@@ -8,13 +8,39 @@ from pathlib import Path
 import pytest
 import yaml
 
-from lab import wait_for
+from lab import tool, wait_for
 from lab.https import kubeconfig
 from lab.rancher_standin import plan_file, stop_plan
 from lab.scenes.rancher_node import CAUSE, Node, sh
 
 RBAC = Path(__file__).resolve().parents[3] / "packaging/examples/fleet-reader.yaml"
 MACHINES = "machines.cluster.x-k8s.io"
+LABEL = "rke.cattle.io/machine"
+
+
+def kubeconfig_of(site, management, space: str, account: str) -> Path:
+    admin, path = management.admin, f"/api/v1/namespaces/{space}/serviceaccounts/{account}/token"
+    user = {"token": admin.json(path, "POST", {"spec": {}})["status"]["token"]}
+    ca = {"certificate-authority-data": base64.b64encode(management.ca.encode()).decode()}
+    file = site.new_path("kubeconfig")
+    file.write_text(json.dumps(kubeconfig(admin.url, ca, user)))
+    return file
+
+
+def operators_shell(site, management, space: str) -> dict[str, str]:
+    """The variables with which a pasted kubectl command acts as an administrator."""
+    account = {"metadata": {"name": "operator"}}
+    management.admin.json(f"/api/v1/namespaces/{space}/serviceaccounts", "POST", account)
+    binding = {
+        "metadata": {"name": f"{space}-operator"},
+        "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
+        "subjects": [{"kind": "ServiceAccount", "name": "operator", "namespace": space}],
+    }
+    management.admin.json("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", "POST", binding)
+    shell = {"HOME": str(site.dir), "PATH": f"{tool('kubectl').parent}:/usr/bin:/bin"}
+    shell["KUBECONFIG"] = str(kubeconfig_of(site, management, space, "operator"))
+    wait_for(lambda: site.run("kubectl get nodes", env=shell), 30, "the binding to take effect")
+    return shell
 
 
 @pytest.fixture
@@ -24,11 +50,7 @@ def read(site, rancher, management, hub_binary):
     for item in yaml.safe_load_all(RBAC.read_text().replace("fleet-default", space)):
         group = "api/v1" if item["apiVersion"] == "v1" else f"apis/{item['apiVersion']}"
         admin.json(f"/{group}/namespaces/{space}/{item['kind'].lower()}s", "POST", item)
-    account = f"/api/v1/namespaces/{space}/serviceaccounts/drover-fleet-reader"
-    user = {"token": admin.json(f"{account}/token", "POST", {"spec": {}})["status"]["token"]}
-    ca = {"certificate-authority-data": base64.b64encode(management.ca.encode()).decode()}
-    file = site.new_path("kubeconfig")
-    file.write_text(json.dumps(kubeconfig(admin.url, ca, user)))
+    file = kubeconfig_of(site, management, space, "drover-fleet-reader")
 
     def run(*flags: str, **options):
         words = [hub_binary, "nodes", f"--kubeconfig={file}", f"--namespace={space}", *flags]
@@ -86,7 +108,7 @@ def test_roles_stock_agents_and_drover_across_pages(site, rancher, management, r
     assert refused.returncode == 1 and "fleet-reader.yaml" in refused.stderr
 
 
-def test_waiting_for_node_ref_is_settled_by_uid(rancher, management, read):
+def test_waiting_for_node_ref_is_settled_by_uid(site, rancher, management, read):
     machines = [rancher.add_machine("etcd", "control-plane", "worker") for _ in range(4)]
     assert "Machines were not read" in read().stderr
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
@@ -118,10 +140,24 @@ def test_waiting_for_node_ref_is_settled_by_uid(rancher, management, read):
     nodes = listed(read)
     assert (nodes[linked.name]["standing"], nodes[linked.name]["node"]) == ("ready", "host-1")
     assert nodes[unlinked.name]["root_cause"] == "node.not-linked"
+    commands = {}
     for machine in (wrong_plan, wrong_node):
         (finding,) = nodes[machine.name]["findings"]
         assert finding["code"] == "node.machine-label-mismatch"
-        assert f"--overwrite rke.cattle.io/machine={uids[machine]})" in finding["remedy"]
+        commands[machine] = [step["command"] for step in finding["steps"] if step["command"]]
+    assert commands[wrong_node] == ["drover fix node.machine-label-mismatch"]
+
+    # Pasted as they are, the commands relabel that machine's Node and no other.
+    for name, label in (("mislabelled", "another"), ("bystander", uids[unlinked])):
+        node = {"metadata": {"name": name, "labels": {LABEL: label}}}
+        management.admin.json("/api/v1/nodes", "POST", node)
+        site.on_close(lambda n=name: management.admin.json(f"/api/v1/nodes/{n}", "DELETE"))
+    shell = operators_shell(site, management, rancher.namespace)
+    for command in commands[wrong_plan]:
+        site.run(command, env=shell)
+    for name, machine in (("mislabelled", wrong_plan), ("bystander", unlinked)):
+        labels = management.admin.json(f"/api/v1/nodes/{name}")["metadata"]["labels"]
+        assert labels[LABEL] == uids[machine]
 
 
 def test_a_stale_status_never_makes_a_node_better_than_the_stock_keys_say(rancher, read):
