@@ -375,6 +375,8 @@ def test_the_page_names_the_lab_host_to_fix(lab, hub_binary):
     page.wait_for_text(".operation", "At worker-1: kubelet.cpu-checkpoint")
     page.wait_for_texts(".cause .names button", ["worker-1", "worker-2"])
     assert page.texts(NAMES) == ["worker-1", "worker-2", "server-1"]
+    page.wait_for_text("#rows", "The rollout has halted")
+    assert "disruptive" in page.texts(".cause .chip.warning")
     if keep := os.environ.get("DROVER_SCREENSHOT"):
         page.screenshot(Path(keep))
     choose(page, "worker-1")

@@ -46,7 +46,7 @@ function copyable(command) {
 function remedyStep({ text, command, where, risk }) {
   const place = command && element("span", "muted", PLACES.get(where) || where);
   const danger = risk === "destructive" && element("span", "chip stalled", "can lose data");
-  const disruption = risk === "disruptive" && element("span", "chip waiting", risk);
+  const disruption = risk === "disruptive" && element("span", "chip warning", risk);
   return element("li", "", element("p", "", text, " ", place, " ", danger, disruption), command && copyable(command));
 }
 
