@@ -31,6 +31,9 @@ struct Hub {
   // An ack costs as much as the event did, and nothing waits for it. Only so many streams wait for each commit, so
   // under load one ack covers several events.
   TaskSemaphore acknowledging{2};
+  // One round can have news for every node, and a thousand streams that write at once would hold up the loop.
+  TaskSemaphore sending_plans{4};  // those with shared files
+  TaskSemaphore sending_notices{32};
 
   // Opens the database, and reads all but the events into memory.
   Status load(const Path& database);

@@ -174,9 +174,14 @@ Task<Result<std::string>> WebSocket::read() {
 }
 
 Task<Status> WebSocket::write(std::string_view message) {
+  return write_joined({message});
+}
+
+Task<Status> WebSocket::write_joined(Parts parts) {
+  using boost::asio::buffer;
+  const std::array<boost::asio::const_buffer, 3> buffers{buffer(parts[0]), buffer(parts[1]), buffer(parts[2])};
   impl_->writing = true;
-  const auto error = co_await impl_->run(
-      [&](Completion done) { impl_->stream.async_write(boost::asio::buffer(message), std::move(done)); });
+  const auto error = co_await impl_->run([&](Completion done) { impl_->stream.async_write(buffers, std::move(done)); });
   impl_->writing = false;
   if (error) co_return impl_->ended(error);
   co_return Status();

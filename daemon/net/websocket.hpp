@@ -1,6 +1,7 @@
 // A WebSocket of text messages, at either end. It pings an idle peer, and fails when the peer stays silent for 30 s.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -22,6 +23,9 @@ class WebSocket {
   // A close by the peer is an error that carries its reason. Pongs are sent only while a read is waiting.
   Task<Result<std::string>> read();
   Task<Status> write(std::string_view message);
+  // One message from several texts, of which no whole copy is made.
+  using Parts = std::array<std::string_view, 3>;
+  Task<Status> write_joined(Parts parts);
   Task<> close(std::string_view reason);
 
  private:

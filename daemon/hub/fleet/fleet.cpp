@@ -7,32 +7,20 @@
 #include "base/crypto.hpp"
 #include "base/state_file.hpp"
 #include "base/text.hpp"
-#include "hub/fleet/delivery.hpp"
-#include "hub/fleet/planner.hpp"
 #include "hub/log.hpp"
 #include "hub/store/tokens.hpp"
 
 namespace drover::hub {
 namespace {
 
-// A row of id, record, delivery, plan, seen and state.
-Result<NodePtr> node_from_row(const Row& row) {
+// A row of id, record, seen and state.
+Result<NodePtr> node_from_row(const Row& row, PlanStore& plans) {
   auto record = record_in<Stored>(row, 1);
   if (!record) return fail(record, "loading the node " + row.text(0));
   auto node = std::make_shared<Node>(Node{std::move(*record)});
-  node->stored.delivery = row.text(2);
-  if (!node->stored.delivery.empty()) {
-    const auto plan = plans::parse_plan(row.text(3));
-    if (!plan) return fail(plan, "loading the plan of " + node->name());
-    node->stored.given = ready_to_send(*plan, row.text(3));
-    if (!delivery_fits(node->stored.delivery, *node->stored.given)) {
-      return fail(
-          Error{.message = fmt::format("the stored plan of {} is damaged: it does not match its sum", node->name()),
-                .remedy = "Restore the hub's data folder from a backup."});
-    }
-  }
-  node->observed.seen = TimePoint(Duration(row.integer(4)));
-  node->observed.state = json::parse_as<model::NodeState>(row.text(5)).value_or(model::NodeState());
+  if (const auto loaded = plans.load(node->stored); !loaded) return fail(loaded);
+  node->observed.seen = TimePoint(Duration(row.integer(2)));
+  node->observed.state = json::parse_as<model::NodeState>(row.text(3)).value_or(model::NodeState());
   return node;
 }
 
@@ -47,12 +35,11 @@ std::vector<NodePtr> nodes_in(const Map& index) {
 }  // namespace
 
 Status Fleet::load() {
-  const auto rows = store_.read_now(
-      {"SELECT nodes.id, record, deliveries.id, plan, seen, state FROM nodes "
-       "LEFT JOIN deliveries ON deliveries.node = nodes.id LEFT JOIN states ON states.node = nodes.id"});
+  const auto rows =
+      store_.read_now({"SELECT id, record, seen, state FROM nodes LEFT JOIN states ON states.node = nodes.id"});
   if (!rows) return fail(rows);
   for (const auto& row : *rows) {
-    const auto node = node_from_row(row);
+    const auto node = node_from_row(row, plans_);
     if (!node) return fail(node);
     index(*node);
   }
@@ -148,9 +135,9 @@ void Fleet::remove(const NodePtr& node) {
   by_id_.erase(node->stored.id);
   by_machine_id_.erase(node->stored.machine_id);
   update(*node, [](Node& changed) { changed.stored.removed = true; });
-  for (const char* sql :
-       {"DELETE FROM nodes WHERE id = ?", "DELETE FROM deliveries WHERE node = ?", "DELETE FROM states WHERE node = ?",
-        "DELETE FROM epochs WHERE node = ?", "DELETE FROM events WHERE node = ?"}) {
+  plans_.forget(node->stored);
+  for (const char* sql : {"DELETE FROM nodes WHERE id = ?", "DELETE FROM states WHERE node = ?",
+                          "DELETE FROM epochs WHERE node = ?", "DELETE FROM events WHERE node = ?"}) {
     store_.write({sql, {node->stored.id}});
   }
   log_info(fmt::format("{} is removed", node->name()));
@@ -165,9 +152,7 @@ void Fleet::update(const Node& node, const std::function<void(Node&)>& change, U
     unindex_spec(before);
     index_spec(with_id(stored.id));
   }
-  if (stored.delivery != before.delivery) {
-    store_.write({"REPLACE INTO deliveries VALUES (?, ?, ?)", {stored.id, stored.delivery, stored.given->bytes}});
-  }
+  if (stored.delivery != before.delivery) plans_.save(stored, before.given.get());
   if (stored != before) save(stored);
   if (options.save_state) {
     store_.write({"REPLACE INTO states VALUES (?, ?, ?)",

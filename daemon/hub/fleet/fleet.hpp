@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "hub/fleet/node.hpp"
+#include "hub/fleet/plan_store.hpp"
 #include "hub/store/store.hpp"
 
 namespace drover::hub {
@@ -19,7 +20,7 @@ struct UpdateOptions {
 
 class Fleet {
  public:
-  explicit Fleet(Store& store) : store_(store) {}
+  explicit Fleet(Store& store) : store_(store), plans_(store) {}
   Status load();
 
   // In the order of enrolment.
@@ -38,6 +39,9 @@ class Fleet {
 
   NodePtr add(Stored record);
   void remove(const NodePtr& node);
+
+  // A plan in the form in which a node has it. It is stored once it is the node's `stored.given`.
+  std::shared_ptr<const Rendered> ready_to_send(plans::Plan plan) { return plans_.ready_to_send(std::move(plan)); }
 
   // The one way to change a node. It saves what differs in `stored`, publishes the node, and wakes its stream and the
   // reconciler.
@@ -64,6 +68,7 @@ class Fleet {
   void save(const Stored& stored);
 
   Store& store_;
+  PlanStore plans_;
   std::vector<NodePtr> nodes_;
   std::unordered_map<std::string, NodePtr> by_id_;
   std::unordered_map<std::string, NodePtr> by_machine_id_;

@@ -23,7 +23,7 @@ struct OpenRequest {
 
   ~OpenRequest() {
     link->replies.erase(id);
-    std::erase_if(link->requests, [&](const model::Request& request) { return request.id == id; });
+    std::erase_if(link->requests, [&](const QueuedRequest& each) { return each.request.id == id; });
   }
 };
 
@@ -69,7 +69,8 @@ bool Node::outran_backup() const {
   return stored.restored && stored.given && !plan.empty() && plan != stored.given->checksum;
 }
 
-Task<Result<json::Object>> send_request(NodePtr node, std::string method, json::Object params, Duration limit) {
+Task<Result<json::Object>> send_request(NodePtr node, std::string method, json::Object params, Duration limit,
+                                        std::shared_ptr<const SharedFiles> shared) {
   if (!node->online()) {
     co_return fail(Error{.message = fmt::format("{} is offline", node->name()),
                          .remedy = "On that node, run: drover why",
@@ -77,7 +78,7 @@ Task<Result<json::Object>> send_request(NodePtr node, std::string method, json::
   }
   const OpenRequest open{node->observed.link, random_hex(16)};
   open.link->replies[open.id];
-  open.link->requests.push_back({open.id, method, std::move(params)});
+  open.link->requests.push_back({{open.id, method, std::move(params)}, std::move(shared)});
   open.link->news.notify();
   auto answer = co_await within(limit, reply_to(open.link, open.id));
   if (!answer) answer = fail(Error{.message = "no reply in " + format_duration(limit), .retryable = true});

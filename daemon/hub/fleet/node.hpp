@@ -10,22 +10,13 @@
 #include <vector>
 
 #include "base/task.hpp"
+#include "hub/fleet/rendered.hpp"
 #include "hub/fleet/summary.hpp"
 #include "model/messages.hpp"
 #include "model/node_spec.hpp"
 #include "model/requests.hpp"
 
 namespace drover::hub {
-
-// A plan as it is sent.
-struct Rendered {
-  std::string bytes;
-  std::string checksum;
-  std::string restart_stamp;
-  std::vector<std::string> capabilities;
-  std::vector<std::string> files;  // their paths
-  std::string version;             // of the runtime that it installs
-};
 
 // A Node's labels and taints, as far as they come from drover.
 struct LabelsAndTaints {
@@ -98,13 +89,18 @@ DROVER_JSON(
         "imported on_trial was_ready maintenance drained runtime_version own_address own_node_name move move_settled",
     .flatten = "labelling")
 
+struct QueuedRequest {
+  model::Request request;
+  std::shared_ptr<const SharedFiles> shared;  // of the plan in it, if any
+};
+
 // A live stream. Its writer sends whatever differs from what it has sent, so nothing queues for a slow node.
 struct Link {
   std::vector<std::string> capabilities;
   bool greeted = false;
   TimePoint heard;
   std::string closing;  // why the hub ends it
-  std::deque<model::Request> requests;
+  std::deque<QueuedRequest> requests;
   std::map<std::string, std::optional<Result<json::Object>>> replies;  // of the requests that someone waits for
   Signal news;
   Signal replied;
@@ -183,17 +179,23 @@ struct Node {
 
 using NodePtr = std::shared_ptr<const Node>;
 
-Task<Result<json::Object>> send_request(NodePtr node, std::string method, json::Object params, Duration limit);
+Task<Result<json::Object>> send_request(NodePtr node, std::string method, json::Object params, Duration limit,
+                                        std::shared_ptr<const SharedFiles> shared = nullptr);
 
 // Sends one of model/requests.hpp down the node's stream, and waits for the reply.
 template <typename Request>
-Task<Result<typename Request::Reply>> ask(NodePtr node, Request request, Duration limit = 30s) {
+Task<Result<typename Request::Reply>> ask(NodePtr node, Request request, Duration limit = 30s,
+                                          std::shared_ptr<const SharedFiles> shared = nullptr) {
   const std::string method(json::tag_of<Request>);
-  const auto answer = co_await send_request(node, method, json::encode(request), limit);
+  const auto answer = co_await send_request(node, method, json::encode(request), limit, std::move(shared));
   if (!answer) co_return fail(answer);
   auto reply = json::decode<typename Request::Reply>(*answer);
   if (!reply) co_return fail(node->name() + " gave a faulty reply to " + method + ": " + reply.error().message);
   co_return reply;
+}
+
+inline Task<Result<model::Forecast>> ask_to_prepare(NodePtr node, const Rendered& plan, bool download, Duration limit) {
+  return ask(std::move(node), model::Prepare{plan.own, download}, limit, plan.shared);
 }
 
 }  // namespace drover::hub

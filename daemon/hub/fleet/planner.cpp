@@ -31,18 +31,13 @@ Result<std::shared_ptr<Definition>> Definition::parse(ClusterSource source, bool
   return std::make_shared<Definition>(Definition{.source = std::move(source), .cluster = std::move(*cluster)});
 }
 
+Task<Result<std::shared_ptr<Definition>>> Definition::parse_aside(ClusterSource source, bool is_new) {
+  co_return co_await offload([&] { return parse(std::move(source), is_new); });
+}
+
 Task<> Definition::look_up(std::string architecture) {
   auto files = co_await look_up_release(cluster, source.path.parent_path(), architecture);
   releases[architecture] = std::move(files);
-}
-
-std::shared_ptr<const Rendered> ready_to_send(const plans::Plan& plan, std::string bytes) {
-  auto checksum = plans::checksum_of(bytes);
-  std::vector<std::string> files(plan.files.size());
-  std::ranges::transform(plan.files, files.begin(), &plans::File::path);
-  return std::make_shared<const Rendered>(
-      Rendered{std::move(bytes), std::move(checksum), plan.runtime ? plan.runtime->restart_stamp : "",
-               plans::capabilities_for(plan), std::move(files), plan.runtime ? plan.runtime->version : ""});
 }
 
 plans::RunningNode as_found(const Node& node) {
@@ -86,23 +81,31 @@ Result<std::shared_ptr<Definition>> Planner::revision(std::int64_t number) const
   return definition;
 }
 
+Task<Result<std::shared_ptr<Definition>>> Planner::reopen(std::int64_t number) const {
+  const auto source = sources_.find(number);
+  if (source == sources_.end() || (in_force_ && in_force_->revision == number)) co_return revision(number);
+  auto definition = co_await Definition::parse_aside(source->second, false);
+  if (definition) (*definition)->revision = number;
+  co_return definition;
+}
+
 bool Planner::has_older_version(std::int64_t number) {
-  if (!older_.contains(number)) {
-    const auto earlier = revision(number);
-    older_[number] = in_force_ && earlier && (*earlier)->cluster.version < in_force_->cluster.version;
+  const auto [known, is_new] = versions_.try_emplace(number);
+  if (is_new) {
+    if (const auto earlier = revision(number)) known->second = (*earlier)->cluster.version;
   }
-  return older_[number];
+  return in_force_ && known->second && *known->second < in_force_->cluster.version;
 }
 
 void Planner::put_in_force(std::shared_ptr<Definition> definition, std::uint64_t ticket) {
   ticket_in_force_ = ticket;
-  older_.clear();
   const bool same = in_force_ && in_force_->source.text == definition->source.text;
   definition->revision = sources_.empty() ? 1 : sources_.rbegin()->first + (same ? 0 : 1);
   definition->source.applied = same ? in_force_->source.applied : wall_time();
   if (same) definition->source.applied_by = in_force_->source.applied_by;
   in_force_ = std::move(definition);
   sources_[in_force_->revision] = in_force_->source;
+  versions_[in_force_->revision] = in_force_->cluster.version;
   save();
 
   std::set<std::int64_t> in_use{in_force_->revision};
@@ -110,6 +113,7 @@ void Planner::put_in_force(std::shared_ptr<Definition> definition, std::uint64_t
   std::erase_if(sources_, [&](const auto& entry) {
     if (in_use.contains(entry.first) || entry.first > in_force_->revision - revisions_kept) return false;
     store_.write({"DELETE FROM clusters WHERE revision = ?", {entry.first}});
+    versions_.erase(entry.first);
     return true;
   });
   needs_more_.notify();
@@ -138,7 +142,7 @@ Result<plans::Plan> Planner::render(const Definition& definition, const ReleaseF
                           .server_token = Secret(store_.setting("server-token")),
                           .agent_token = Secret(store_.setting("agent-token")),
                           .release_files = files,
-                          .earlier_files = node.stored.given ? node.stored.given->files : std::vector<std::string>(),
+                          .earlier_files = node.stored.given ? node.stored.given->paths() : std::vector<std::string>(),
                           .first_server_token = Secret(store_.setting("first-server-token"))});
   // The stamp leaves out `server`, but a runtime that still dials a lost server reads the new one only at its start.
   if (plan && plan->runtime && rejoins > 0) plan->runtime->restart_stamp += fmt::format("-{}", rejoins);
@@ -154,14 +158,18 @@ Result<plans::Plan> Planner::preview(const Definition& definition, const Node& n
 }
 
 Result<plans::Plan> Planner::plan_in_effect(const Node& node) const {
-  if (!node.stored.imported) return plans::parse_plan(node.stored.given->bytes);
+  if (!node.stored.imported) return node.stored.given->whole();
   return cluster_as_found(node).and_then(
       [&](plans::Cluster cluster) { return preview({.cluster = std::move(cluster)}, node); });
 }
 
+bool Planner::is_fresh(const Node& node, const std::string& join_url, int rejoins) const {
+  const auto& desired = node.desired;
+  return desired.generation == generation_ && desired.join_url == join_url && desired.rejoins == rejoins;
+}
+
 void Planner::refresh(const Node& node, const std::string& join_url, int rejoins) {
-  const auto& before = node.desired;
-  if (before.generation == generation_ && before.join_url == join_url && before.rejoins == rejoins) return;
+  if (is_fresh(node, join_url, rejoins)) return;
   fleet_.update(node, [&](Node& changed) {
     auto& desired = changed.desired;
     desired.generation = generation_;
@@ -187,9 +195,9 @@ void Planner::refresh(const Node& node, const std::string& join_url, int rejoins
     desired.plan =
         release->second
             .and_then([&](const ReleaseFiles& files) { return render(*in_force_, files, node, join_url, rejoins); })
-            .map([&](const plans::Plan& plan) {
-              auto bytes = plans::serialize(plan);
-              return given && given->bytes == bytes ? given : ready_to_send(plan, std::move(bytes));
+            .map([&](plans::Plan plan) {
+              auto made = fleet_.ready_to_send(std::move(plan));
+              return given && given->checksum == made->checksum ? given : made;
             });
   });
 }

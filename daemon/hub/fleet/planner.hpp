@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -32,10 +33,10 @@ struct Definition {
 
   // A file that was stored is not new: it is spared the checks that later releases have added.
   static Result<std::shared_ptr<Definition>> parse(ClusterSource source, bool is_new = true);
+  // The same off the event loop, which a large file would hold up.
+  static Task<Result<std::shared_ptr<Definition>>> parse_aside(ClusterSource source, bool is_new = true);
   Task<> look_up(std::string architecture);
 };
-
-std::shared_ptr<const Rendered> ready_to_send(const plans::Plan& plan, std::string bytes);
 
 // An imported node as it was found, and the cluster that gives it just that.
 plans::RunningNode as_found(const Node& node);
@@ -51,6 +52,8 @@ class Planner {
   // By revision: the last fifty, and any earlier one that a node still runs with.
   const std::map<std::int64_t, ClusterSource>& history() const { return sources_; }
   Result<std::shared_ptr<Definition>> revision(std::int64_t number) const;
+  // The same, parsed off the event loop.
+  Task<Result<std::shared_ptr<Definition>>> reopen(std::int64_t number) const;
   // Whether that revision has an older Kubernetes than the one in force.
   bool has_older_version(std::int64_t number);
 
@@ -61,11 +64,14 @@ class Planner {
 
   // After a change of the cluster's tokens.
   void render_anew();
+  // It changes with whatever all plans are made from.
+  std::uint64_t generation() const { return generation_; }
 
   // For checks and diffs only: a sum or a server that is not known yet gets a placeholder.
   Result<plans::Plan> preview(const Definition& definition, const Node& node) const;
   // What the node runs with, as a plan. An imported node's own plan does not tell.
   Result<plans::Plan> plan_in_effect(const Node& node) const;
+  bool is_fresh(const Node& node, const std::string& join_url, int rejoins) const;
   // Brings the desired plan up to date. It renders only where something that the plan is made from has changed.
   void refresh(const Node& node, const std::string& join_url, int rejoins);
 
@@ -81,7 +87,7 @@ class Planner {
   Fleet& fleet_;
   std::shared_ptr<Definition> in_force_;
   std::map<std::int64_t, ClusterSource> sources_;
-  std::map<std::int64_t, bool> older_;  // by revision
+  std::map<std::int64_t, std::optional<plans::KubernetesVersion>> versions_;  // by revision
   std::uint64_t tickets_ = 0;
   std::uint64_t ticket_in_force_ = 0;
   std::uint64_t generation_ = 1;

@@ -38,6 +38,14 @@ class LoopShare {
   std::chrono::steady_clock::time_point paid_until_;
 };
 
+// A slow link goes on without its turn, so that it holds up no other. This never ends.
+Task<> give_up_in_time(TaskSemaphore::Lock turn) {
+  co_await sleep_for(20ms);
+  turn.reset();
+  Signal never;
+  co_await never.wait();
+}
+
 // Why the hub cannot take it, or the empty string.
 std::string fault_of(const model::Hello& hello, std::size_t size) {
   if (size > largest_hello_bytes) {
@@ -266,12 +274,9 @@ class Session {
     if (open()) co_await send(model::Welcome{acknowledged_});
     while (open()) {
       if (!link_->requests.empty()) {
-        auto request = std::move(link_->requests.front());
-        link_->requests.pop_front();
-        co_await send(std::move(request));
+        co_await send_next_request();
       } else if (notice_ != node_->desired.notice) {
-        notice_ = node_->desired.notice;
-        co_await send(model::Notice{*notice_});
+        co_await send_notice();
       } else if (offer_is_due() || received_ > acknowledged_) {
         co_await send_what_is_committed();
       } else {
@@ -300,17 +305,49 @@ class Session {
       acknowledged_ = seq;
       co_await send(model::Ack{seq});
     }
-    if (open() && offer_is_due() && node_->stored.delivery == delivery) {
-      offered_ = delivery;
-      model::PlanOffer offer{
-          .plan = node_->stored.given->bytes, .delivery = delivery, .drained = node_->stored.drained};
-      co_await send(std::move(offer));
+    if (offer_is_due() && node_->stored.delivery == delivery) co_await send_offer(delivery);
+  }
+
+  Task<> send_offer(std::string delivery) {
+    const auto plan = node_->stored.given;
+    TaskSemaphore::Lock turn;
+    if (plan->shared) turn = co_await hub_.sending_plans.lock();
+    if (!open() || !offer_is_due() || node_->stored.delivery != delivery) co_return;
+    offered_ = delivery;
+    model::PlanOffer offer{.plan = plan->own, .delivery = delivery, .drained = node_->stored.drained};
+    co_await send(std::move(offer), plan->shared, std::move(turn));
+  }
+
+  Task<> send_notice() {
+    auto turn = co_await hub_.sending_notices.lock();
+    if (!open() || notice_ == node_->desired.notice) co_return;
+    notice_ = node_->desired.notice;
+    co_await send(model::Notice{*notice_}, nullptr, std::move(turn));
+  }
+
+  Task<> send_next_request() {
+    TaskSemaphore::Lock turn;
+    if (link_->requests.front().shared) turn = co_await hub_.sending_plans.lock();
+    // It may have been taken back meanwhile.
+    if (!open() || link_->requests.empty()) co_return;
+    auto next = std::move(link_->requests.front());
+    link_->requests.pop_front();
+    co_await send(std::move(next.request), std::move(next.shared), std::move(turn));
+  }
+
+  Task<> send(model::Message message, std::shared_ptr<const SharedFiles> shared = nullptr,
+              TaskSemaphore::Lock turn = nullptr) {
+    const auto encoded = model::encode(message);
+    auto writing = write(shared ? with_shared_files(encoded, *shared) : net::WebSocket::Parts{encoded});
+    if (turn) {
+      co_await race(std::move(writing), give_up_in_time(std::move(turn)));
+    } else {
+      co_await std::move(writing);
     }
   }
 
-  Task<> send(model::Message message) {
-    const auto encoded = model::encode(message);
-    if (const auto sent = co_await socket_.write(encoded); !sent) link_->close(sent.error().message);
+  Task<> write(net::WebSocket::Parts parts) {
+    if (const auto sent = co_await socket_.write_joined(parts); !sent) link_->close(sent.error().message);
   }
 
   Hub& hub_;

@@ -35,8 +35,7 @@ class HostStep : public StepRun {
       const auto plan = node_->desired.plan.value_or(nullptr);
       std::optional<Result<model::Forecast>> reply;
       if (plan) {
-        model::Prepare request{plan->bytes, true};
-        co_await race(detail::store_result(ask(node_, std::move(request), 1h), reply), until_plan_is_not(plan));
+        co_await race(detail::store_result(ask_to_prepare(node_, *plan, true, 1h), reply), until_plan_is_not(plan));
       }
       if (reply && !*reply && reply->error().code == refusals::unsupported) {
         co_return change_job(

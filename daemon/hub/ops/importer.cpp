@@ -118,7 +118,7 @@ Status Importer::learn(const Node& node, model::Installation found) {
   hub_.fleet.update(node, [&](Node& changed) {
     auto& stored = changed.stored;
     stored.imported = learnt.stored.imported;
-    stored.given = ready_to_send(plan, plans::serialize(plan));
+    stored.given = hub_.fleet.ready_to_send(plan);
     stored.delivery = new_delivery(*stored.given);
     stored.join_url = server;
     stored.joined = true;

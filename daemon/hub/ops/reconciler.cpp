@@ -9,8 +9,10 @@
 #include "hub/fleet/clones.hpp"
 #include "hub/fleet/delivery.hpp"
 #include "hub/log.hpp"
+#include "hub/ops/batching.hpp"
 #include "hub/ops/hub_steps.hpp"
 #include "hub/ops/notices.hpp"
+#include "hub/pace.hpp"
 #include "plans/ops/upkeep.hpp"
 
 namespace drover::hub {
@@ -18,6 +20,9 @@ namespace {
 
 // Sending a joining node to another server restarts it. This outlasts a restart of that server's agent, or of the hub.
 constexpr auto patience_with_a_server = 45s;
+// However often the plans' inputs change while they are rendered, the round after so many decides.
+constexpr int most_postponed_rounds = 3;
+constexpr std::size_t most_plans_a_round = 200;
 
 // What a kubelet registers its Node with.
 LabelsAndTaints at_registration(LabelsAndTaints labelling) {
@@ -49,23 +54,62 @@ Task<> Reconciler::run() {
 }
 
 Task<> Reconciler::run_rounds() {
+  // Commands go by the desired plans and labels, and after a start there are none. So the first round is never put off.
+  round();
   while (true) {
+    // However busy a large fleet is, rounds take a fifth of the loop's time at most.
+    co_await sleep_for(std::min<Duration>(std::chrono::duration_cast<Duration>(round_took_ * 4), 1s));
     const auto settles_in =
         next_settled_ ? std::chrono::ceil<Duration>(*next_settled_ - Clock::now()) : Duration::max();
     co_await hub_.fleet.until_reconsidered(std::clamp<Duration>(settles_in, 0ms, 5s));
-    const auto began = Clock::now();
-    round();
-    // However busy a large fleet is, rounds take a fifth of the loop's time at most.
-    const auto spent = std::chrono::duration_cast<Duration>(Clock::now() - began);
-    co_await sleep_for(std::min<Duration>(spent * 4, 1s));
+    int postponed = 0;
+    while (postponed < most_postponed_rounds && !co_await round_or_render()) ++postponed;
+    if (postponed == most_postponed_rounds) round();
   }
 }
 
-// Nothing is awaited in a round, so all that it writes is committed together.
 void Reconciler::round(Clock::time_point now) {
   note_progress();
   Survey survey(hub_);
-  const auto vias = choose_plans(survey, now);
+  const auto choices = choose_plans(survey, now);
+  for (const auto& each : choices.unrendered) hub_.planner.refresh(*each.node, each.join_url, each.rejoins);
+  decide(survey, choices.vias, now);
+}
+
+Task<bool> Reconciler::round_or_render() {
+  const auto now = Clock::now();
+  note_progress();
+  Survey survey(hub_);
+  const auto choices = choose_plans(survey, now);
+  Pace pace;
+  bool rested = false;
+  for (const auto& each : choices.unrendered) {
+    if (pace.slice_is_over()) {
+      rested = true;
+      co_await pace.rest_if_due();
+    }
+    hub_.planner.refresh(*each.node, each.join_url, each.rejoins);
+  }
+  // After a rest the survey is out of date.
+  if (rested) {
+    co_await sleep_for(1ms);
+    co_return false;
+  }
+  decide(survey, choices.vias, now);
+  round_took_ = Clock::now() - now;
+  co_return true;
+}
+
+// Nothing is awaited between the survey and the end of this, so all that a round writes is committed together.
+void Reconciler::decide(Survey& survey, const std::vector<std::string>& vias, Clock::time_point now) {
+  for (std::size_t index = 0; index < survey.nodes.size(); ++index) {
+    const auto& node = *survey.nodes[index];
+    auto& member = survey.view.members[index];
+    member.change = change_of(node);
+    member.fetches = member.change == ops::Change::restart && node.stored.given &&
+                     node.stored.given->version != (*node.desired.plan)->version &&
+                     node.can(model::capability::prepare);
+  }
   judge_trials(survey, now);
   const auto waits = carry_out(survey, vias);
   const auto& definition = hub_.planner.in_force();
@@ -104,8 +148,8 @@ void Reconciler::note_progress() {
   }
 }
 
-std::vector<std::string> Reconciler::choose_plans(Survey& survey, Clock::time_point now) {
-  auto& members = survey.view.members;
+Reconciler::Choices Reconciler::choose_plans(const Survey& survey, Clock::time_point now) {
+  const auto& members = survey.view.members;
   std::map<std::string_view, ops::NodeIndex> servers;
   for (ops::NodeIndex index = 0; index < members.size(); ++index) {
     const auto& member = members[index];
@@ -118,7 +162,8 @@ std::vector<std::string> Reconciler::choose_plans(Survey& survey, Clock::time_po
   const auto& definition = hub_.planner.in_force();
   const ops::JoinTargets targets(members);
   const auto restored = ops::restored_servers(members, hub_.operations.running(ops::Kind::restore));
-  std::vector<std::string> vias(members.size());
+  Choices choices{std::vector<std::string>(members.size())};
+  std::map<ops::NodeIndex, std::string> urls;
   for (ops::NodeIndex index = 0; index < members.size(); ++index) {
     const auto& node = *survey.nodes[index];
     const auto& stored = node.stored;
@@ -135,17 +180,18 @@ std::vector<std::string> Reconciler::choose_plans(Survey& survey, Clock::time_po
     }
     if (target && definition) {
       const auto& fixed = definition->cluster.registration_address;
-      join_url = plans::supervisor_url(definition->cluster, fixed.empty() ? survey.nodes[*target]->address() : fixed);
-      vias[index] = members[*target].id;
+      auto& url = urls[*target];
+      if (url.empty())
+        url = plans::supervisor_url(definition->cluster, fixed.empty() ? survey.nodes[*target]->address() : fixed);
+      join_url = url;
+      choices.vias[index] = members[*target].id;
     }
     const bool redirected = stored.given && !stored.joined && join_url != stored.join_url;
-    hub_.planner.refresh(node, join_url, stored.rejoins + (redirected ? 1 : 0));
-    members[index].change = change_of(node);
-    members[index].fetches = members[index].change == ops::Change::restart && stored.given &&
-                             stored.given->version != (*node.desired.plan)->version &&
-                             node.can(model::capability::prepare);
+    const int rejoins = stored.rejoins + (redirected ? 1 : 0);
+    if (!hub_.planner.is_fresh(node, join_url, rejoins))
+      choices.unrendered.push_back({survey.nodes[index], std::move(join_url), rejoins});
   }
-  return vias;
+  return choices;
 }
 
 // The trials end when every node that can be reached has had its turn.
@@ -193,9 +239,10 @@ void Reconciler::judge_trials(Survey& survey, Clock::time_point now) {
 Reconciler::Waits Reconciler::carry_out(const Survey& survey, const std::vector<std::string>& vias) {
   namespace effect = ops::effect;
   auto& operations = hub_.operations;
-  Waits waits;
+  auto effects = ops::advance(survey.view, operations.open());
+  Waits waits{.for_next_round = put_off_plans(effects, survey.view, most_plans_a_round)};
   std::map<std::string, ops::OperationId> running;
-  for (auto& each : ops::advance(survey.view, operations.open())) {
+  for (auto& each : effects) {
     std::visit(Overloaded{
                    [&](effect::StartRollout) {
                      operations.join_rollout("Restart the nodes whose plans differ", "drover-hub");
@@ -211,7 +258,7 @@ Reconciler::Waits Reconciler::carry_out(const Survey& survey, const std::vector<
                    [&](effect::ChangeHub& change) { take_hub_step(hub_, *survey.nodes[change.node], change.action); },
                    [&](effect::RunStep step) { running[survey.view.members[step.node].id] = step.operation; },
                    [&](effect::ForgetNode gone) { hub_.fleet.remove(survey.nodes[gone.node]); },
-                   [&](effect::Wait wait) { waits.emplace(wait.node, wait.why); },
+                   [&](effect::Wait wait) { waits.verdicts.emplace(wait.node, wait.why); },
                },
                each);
   }
@@ -261,6 +308,7 @@ void Reconciler::update_notices(const Survey& survey, const Waits& waits) {
   }
   std::map<std::tuple<ops::Reason, const Node*, bool>, model::Finding> worded;
   for (ops::NodeIndex index = 0; index < members.size(); ++index) {
+    if (waits.for_next_round.contains(index)) continue;
     const auto& node = *survey.nodes[index];
     std::vector<model::Finding> notice;
     if (auto obstacle = obstacle_of(node, has_cluster)) {
@@ -268,7 +316,7 @@ void Reconciler::update_notices(const Survey& survey, const Waits& waits) {
       notice.push_back(std::move(*obstacle));
     }
     const Node* ahead = nullptr;
-    if (const auto wait = waits.find(index); wait != waits.end() && has_cluster) {
+    if (const auto wait = waits.verdicts.find(index); wait != waits.verdicts.end() && has_cluster) {
       const auto& [reason, waits_for] = wait->second;
       if (waits_for) ahead = survey.nodes[*waits_for].get();
       auto& finding = worded[{reason, ahead, node.stored.joined}];

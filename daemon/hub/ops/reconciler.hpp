@@ -5,6 +5,7 @@
 #include <chrono>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,14 +27,29 @@ class Reconciler {
   Task<> run();
   // Looks at every node once. It renders only the plans whose inputs have changed.
   void round(Clock::time_point now = Clock::now());
+  // The same, unless the rendering takes long. Then it decides nothing, renders the rest in slices, and gives false:
+  // the scheduler must never see old plans beside new ones.
+  Task<bool> round_or_render();
 
  private:
-  using Waits = std::map<ops::NodeIndex, ops::Verdict>;
+  struct Waits {
+    std::map<ops::NodeIndex, ops::Verdict> verdicts;
+    std::set<ops::NodeIndex> for_next_round;
+  };
+  struct Unrendered {
+    NodePtr node;
+    std::string join_url;
+    int rejoins = 0;
+  };
+  struct Choices {
+    std::vector<std::string> vias;  // the id of the server that each node joins through
+    std::vector<Unrendered> unrendered;
+  };
 
   Task<> run_rounds();
   void note_progress();
-  // Gives the id of the server that each node joins through.
-  std::vector<std::string> choose_plans(Survey& survey, Clock::time_point now);
+  Choices choose_plans(const Survey& survey, Clock::time_point now);
+  void decide(Survey& survey, const std::vector<std::string>& vias, Clock::time_point now);
   void judge_trials(Survey& survey, Clock::time_point now);
   Waits carry_out(const Survey& survey, const std::vector<std::string>& vias);
   void give_plan(const Node& node, const std::string& via, const ops::effect::GivePlan& give);
@@ -48,6 +64,7 @@ class Reconciler {
   std::map<std::string, Clock::time_point> well_since_;  // by id, of the nodes on trial
   std::optional<Clock::time_point> next_settled_;
   Clock::time_point last_round_;
+  Clock::duration round_took_{};                       // without any rendering that was done in slices
   std::map<std::string, Clock::time_point> answered_;  // by id, when each server last did
 };
 

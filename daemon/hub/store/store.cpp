@@ -61,6 +61,10 @@ constexpr std::array migrations{
          WHERE EXISTS (SELECT 1 FROM jobs);)",
 
     "CREATE TABLE audit (id INTEGER PRIMARY KEY, record TEXT NOT NULL);",
+
+    // A plan's large files are stored once for all the nodes that have them. PlanStore splits the older plans.
+    R"(CREATE TABLE shared_files (digest TEXT PRIMARY KEY, files TEXT NOT NULL);
+       ALTER TABLE deliveries ADD COLUMN shared TEXT NOT NULL DEFAULT '';)",
 };
 
 // Were one of these lost or altered, the hub would make a new one, or give the whole cluster a wrong one.

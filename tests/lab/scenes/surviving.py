@@ -42,7 +42,7 @@ class UnderHub:
             database,
         ):
             row = (node, secrets.token_hex(8), text)
-            database.execute("REPLACE INTO deliveries VALUES (?, ?, ?)", row)
+            database.execute("REPLACE INTO deliveries (node, id, plan) VALUES (?, ?, ?)", row)
         self.hub.start()
 
     def wait_applied(self, name: str) -> None:

@@ -7,6 +7,7 @@
 #include "hub/ops/reconciler.hpp"
 #include "hub/store/event_log.hpp"
 #include "net/certificates.hpp"
+#include "quiet_hub.hpp"
 #include "support/testing.hpp"
 
 namespace drover::hub {
@@ -15,55 +16,6 @@ namespace {
 using testing::error_of;
 using testing::Has;
 using testing::must;
-
-// A hub with a cluster and no network. Its nodes are connected, and say what the test makes them say.
-struct QuietHub {
-  testing::TempDir folder;
-  Hub hub;
-  Reconciler reconciler{hub};
-
-  QuietHub() {
-    must(hub.load(folder / "hub.db"));
-    apply("");
-  }
-
-  void apply(const std::string& more) {
-    const auto definition = must(Definition::parse({"kubernetesVersion: v1.34.3+rke2r1\n" + more, "/cluster.yaml"}));
-    definition->releases["amd64"] = ReleaseFiles{{"rke2.linux-amd64.tar.gz", "/v1/artifacts/a", std::string(64, 'a')}};
-    hub.planner.put_in_force(definition);
-  }
-
-  NodePtr add(const std::string& name, model::Roles roles) {
-    auto node = hub.fleet.add(
-        {.machine_id = name, .peer = name, .spec = {.roles = roles, .hostname = name, .architecture = "amd64"}});
-    hub.fleet.update(*node, [](Node& changed) {
-      auto& link = changed.observed.link = std::make_shared<Link>();
-      link->greeted = changed.observed.reported = true;
-      link->capabilities = {model::capability::downloads, model::capability::runtime};
-    });
-    reconciler.round();
-    return node;
-  }
-
-  void come_up(const NodePtr& node) {
-    REQUIRE(node->stored.given);
-    const auto plan = must(plans::parse_plan(node->stored.given->bytes));
-    hub.fleet.update(*node, [&](Node& changed) {
-      changed.observed.result = model::PlanResult{.outcome = model::Outcome::succeeded};
-      for (const auto& probe : plan.probes) changed.observed.probes[probe.name] = true;
-    });
-    reconciler.round();
-  }
-
-  std::vector<NodePtr> two_servers() {
-    const auto first = add("s1", {.etcd = true, .control_plane = true});
-    come_up(first);
-    const auto second = add("s2", {.etcd = true, .control_plane = true});
-    come_up(second);
-    come_up(first);
-    return {first, second};
-  }
-};
 
 TEST_CASE_FIXTURE(QuietHub, "a round renders only the plans whose inputs have changed") {
   two_servers();
@@ -114,7 +66,7 @@ TEST_CASE_FIXTURE(QuietHub, "every field of a node is there after a restart") {
   Hub again;
   must(again.load(folder / "hub.db"));
   const auto loaded = must(again.fleet.find("s2"));
-  CHECK(loaded->stored.given->bytes == node->stored.given->bytes);
+  CHECK(loaded->stored.given->own == node->stored.given->own);
   auto stored = loaded->stored;
   stored.given = node->stored.given;
   CHECK(stored == node->stored);

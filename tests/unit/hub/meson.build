@@ -1,4 +1,5 @@
 sources = files(
   'history_clock_test.cpp',
   'hub_test.cpp',
+  'large_plans_test.cpp',
 )
