@@ -237,6 +237,7 @@ diagnose::AgentView Agent::agent_view() const {
     for (auto& finding : findings) {
       if (slot == plans::server_slot || !finding.subject.empty()) continue;
       finding.subject = Path(slot).filename();
+      model::refine(finding, {{"plan_file", slot}});
       if (!finding.caused_by.empty()) finding.caused_by += "/" + finding.subject;
       finding.evidence.push_back({slot, "is the plan"});
     }

@@ -61,7 +61,9 @@ Finding make_finding(Code code, std::string summary, Details details) {
 
 Finding finding_from(const Error& error, const Code& fallback_code) {
   auto finding = make_finding(error.code.empty() ? fallback_code : error.code, error.message);
-  if (!error.remedy.empty()) finding.steps = {step_from_words(finding.fault(), error.remedy)};
+  // A peer sends the fault's own remedy as words too.
+  if (!error.remedy.empty() && error.remedy != finding.remedy())
+    finding.steps = {step_from_words(finding.fault(), error.remedy)};
   return finding;
 }
 

@@ -50,11 +50,8 @@ void add_credentials(Headers& headers, const std::string& name, const Url& url) 
 
 Failure proxy_refusal(const Url& proxy, const Url& url, int status) {
   Error error{.message = fmt::format("it answered {} {}", status, reason_phrase(status)), .retryable = status >= 500};
-  if (status == 407 || status == 401) {
+  if (status == 407 || status == 401)
     error.message += proxy.user.empty() ? ", and was given no password" : " to the password of " + proxy.user;
-    error.remedy = fmt::format("Put the right user and password in {}, as {}://user:password@{}.",
-                               url.secure() ? "HTTPS_PROXY" : "HTTP_PROXY", proxy.scheme, proxy.authority());
-  }
   return proxy_failure(std::move(error), proxy, url);
 }
 

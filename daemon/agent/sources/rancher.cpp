@@ -49,11 +49,13 @@ struct Retries {
   int failures = 0;
   std::optional<model::Finding> finding;
 
-  void failed(const Error& error, const Code& fallback_code) {
+  void failed(const Error& error, const Code& fallback_code, const model::Details& details = {}) {
     log::debug(error.message);
     // A timeout has taken long enough as it is.
     failures += error.code == faults::net::timeout ? 2 : 1;
-    if (failures >= failures_worth_a_finding) finding = model::finding_from(error, fallback_code);
+    if (failures < failures_worth_a_finding) return;
+    finding = model::finding_from(error, fallback_code);
+    model::refine(*finding, details);
   }
   void worked() {
     failures = 0;
@@ -137,12 +139,13 @@ class RancherSource : public Source {
   Task<> follow_secret() {
     while (!connection_.current()) co_await sleep_for(until_woken);
     rancher::SecretClient client(*connection_.current(), strict_verify());
+    const auto server = connection_.current()->kube.server.origin();
     reading_.backoff.reset();
     for (;;) {
       const auto started = SteadyClock::now();
       const auto ended = co_await session(client);
       if (!ended) {
-        reading_.failed(ended.error(), faults::net::refused);
+        reading_.failed(ended.error(), faults::net::refused, {{"server", server}});
         client.hang_up();
       }
       publish_findings();

@@ -82,6 +82,9 @@ model::Details details_for(const Facts& facts, const model::Finding& finding) {
   const auto& runtime = facts.runtime;
   model::Details details{{"agent", facts.agent.unit}, {"manager", manager_of(facts)}};
   if (finding.code == faults::etcd::not_a_member) add_membership(finding, details);
+  // A line of a log may be about the runtime's proxy, and any other finding is about the agent's.
+  if (finding.code == faults::net::proxy_failed && finding.origin != model::Origin::log && !facts.before_install)
+    details["service"] = facts.agent.unit.substr(0, facts.agent.unit.rfind('.'));
   if (runtime.name.empty()) return details;
 
   // With these the runtime picks a name that cannot be foreseen.
@@ -116,6 +119,7 @@ model::Details details_for(const Facts& facts, const model::Finding& finding) {
   offer(faults::runtime::node_password_rejected, "node", next_name);
   offer(faults::runtime::token_mismatch, "file", file_of("token"));
   offer(faults::runtime::stale_data, "file", file_of("token"));
+  offer(faults::runtime::config_mismatch, "file", file_of(detail_in(finding, "key")));
   offer(faults::runtime::wrong_port, "file", file_of("server"));
   offer(faults::runtime::supervisor_unreachable, "url", runtime.value("server"));
   offer(faults::net::node_address_missing, "file", file_of("node-ip"));

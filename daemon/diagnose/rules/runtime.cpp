@@ -131,7 +131,8 @@ void check_air_gap(const Facts& facts, Findings& found) {
   if (runtime_is_up(facts) || runtime.has_registry || std::ranges::any_of(runtime.image_archives, is_core)) return;
   for (const auto& pull : facts.logs.matches) {
     const auto& words = pull.line;
-    if (pull.code != faults::image::unreachable || pull.stale ||
+    // The one special case is a registry that speaks plain HTTP, and so can be reached.
+    if (pull.code != faults::image::unreachable || pull.stale || pull.details.contains("case") ||
         !(text::contains(words, "rke2-runtime") || text::contains(words, "pause"))) {
       continue;
     }

@@ -38,10 +38,11 @@ constexpr Fault server_not_ready{.code = "enroll.server-not-ready", .proof = sta
     .explanation = "The server answered 503, or 401 with no body, as Rancher does while it starts or fills its caches. "
         "It is safe to try again.",
     .remedy = {
-        only_if("!manager=hub", {"Wait a few minutes. If it lasts, read the server's log.",
-         "kubectl -n cattle-system logs -l app=rancher", in_rancher}),
-        only_if("manager=hub", {"Wait a few minutes. If it lasts, check that the hub runs and answers.",
-         "drover-hub nodes", on_hub})},
+        {"Wait a few minutes."},
+        only_if("!manager=hub", {"If it lasts under Rancher, read Rancher's log.",
+         "kubectl -n cattle-system logs -l app=rancher --tail=100", in_rancher}),
+        only_if("!manager=rancher", {"If it lasts under a hub, check that the hub's disk takes writes, and that the hub "
+         "runs and answers.", "drover-hub nodes", on_hub})},
     .causes = {connection_file_corrupt}};
 
 constexpr Fault no_answer{.code = "enroll.no-answer", .proof = provoked,
@@ -50,9 +51,9 @@ constexpr Fault no_answer{.code = "enroll.no-answer", .proof = provoked,
         "minutes while it creates the machine. It is safe to try again.",
     .remedy = {
         {"Raise the idle time-out of any load balancer in front of the server above 120 s.", "", at_manager},
-        only_if("!manager=hub", {"Check that Rancher's CAPI controller runs.", "kubectl get pods -A | grep capi",
-         in_rancher}),
-        only_if("manager=hub", {"Check that the hub runs and answers.", "drover-hub nodes", on_hub})},
+        only_if("!manager=hub", {"Under Rancher, check that its CAPI controller runs.",
+         "kubectl get pods -A | grep capi", in_rancher}),
+        only_if("!manager=rancher", {"Under a hub, check that it runs and answers.", "drover-hub nodes", on_hub})},
     .causes = {connection_file_corrupt}};
 
 constexpr Fault not_a_server{.code = "enroll.not-a-server", .proof = provoked,
@@ -60,9 +61,10 @@ constexpr Fault not_a_server{.code = "enroll.not-a-server", .proof = provoked,
     .explanation = "Something answered, but not as Rancher or a hub does: a login page, an ingress's 404, or another "
         "service.",
     .remedy = {
-        {"Check --server against Rancher's server-url setting or the hub's URL: curl -k {server|SERVER}/healthz must "
-         "print \"ok\"."},
-        {"A login proxy must let /cacerts, /healthz and /v3/connect/agent through.", "", at_manager}},
+        {"Check --server against Rancher's server-url setting or the hub's URL. The right one answers \"ok\".",
+         "curl -k -m 10 {server}/healthz"},
+        {"A login proxy must let all of this host's requests through without a login, since plans come over other paths "
+         "than the enrolment.", "", at_manager}},
     .causes = {connection_file_corrupt}};
 
 constexpr Fault cloned_id{.code = "enroll.cloned-id", .title = "This host has another host's machine id",

@@ -172,7 +172,7 @@ constexpr Fault disk_errors{.code = "host.disk-errors", .proof = provoked,
     .explanation = "Reads or writes fail in the device or the file system. Whatever is stored there may be damaged, and "
         "more writing can make that worse.",
     .remedy = {
-        {"See which device it is.", "journalctl -k -p err -n 50 --no-pager"},
+        {"Read what the kernel says, and of which device.", "journalctl -k -p err -n 50 --no-pager"},
         only_if("!member=no", {"On a server, copy {data_dir|DATA_DIR}/server/token and the snapshots in "
          "{data_dir|DATA_DIR}/server/db/snapshots to another host. A snapshot does not open without the token."}),
         {"Check the device[ {device}] or its storage network. Then repair the file system[ {mount}] while it is "

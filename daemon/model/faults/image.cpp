@@ -120,7 +120,7 @@ constexpr Fault airgap_missing{.code = "image.airgap-missing", .outlasts_service
         {"Copy {runtime|the runtime}'s image archive of exactly this release, and the archive for your CNI, to "
          "{data_dir|DATA_DIR}/agent/images, or name a reachable mirror in "
          "/etc/rancher/{runtime|RUNTIME}/registries.yaml."},
-        restart_runtime},
+        restart_runtime, registries_on_hub, registries_in_rancher},
     .causes = {unreachable, plan::instruction_failed, plan::instruction_slow, runtime::crash_loop, etcd::no_quorum}};
 
 }  // namespace drover::faults::image

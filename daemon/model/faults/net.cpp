@@ -3,6 +3,8 @@
 
 namespace drover::faults::net {
 
+constexpr StepForm restart_service{"Restart {service}.", "systemctl restart --no-block {service}", on_node, disruptive};
+
 constexpr Fault dns{.code = "net.dns", .proof = provoked, .blocks = Blocks::install,
     .title = "A name does not resolve",
     .explanation = "The resolver gave no address for a server that this host needs.",
@@ -22,15 +24,25 @@ constexpr Fault timeout{.code = "net.timeout", .proof = provoked, .blocks = Bloc
     .title = "The connection gets no answer",
     .explanation = "Packets to the address are dropped or have no route. If connecting works and TLS then hangs, the "
         "path's MTU is the usual cause.",
-    .remedy = {{"Check that the other host is up, and open the port in each firewall and security group on the way. "
-        "Nodes need TCP 6443 and 10250, RKE2's also 9345, and etcd nodes 2379 and 2380."}},
+    .remedy = {
+        {"Check that the other host is up, and open the port in each firewall and security group on the way. Nodes "
+         "need TCP 6443 and 10250, RKE2's also 9345, and etcd nodes 2379 and 2380."},
+        {"If the port is open, the server or a load balancer in front of it may hang. Check those."}},
     .causes = {enroll::no_answer, image::unreachable, plan::status_unwritable}};
 
 constexpr Fault proxy_failed{.code = "net.proxy-failed", .proof = provoked, .blocks = Blocks::install,
     .title = "The proxy does not pass the request",
     .explanation = "The HTTP proxy cannot be reached, wants credentials (407), or refuses this destination.",
-    .remedy = {{"Check the address and credentials in HTTPS_PROXY, in the unit's environment file, and that the proxy "
-        "allows the destination. If the destination is internal, add it to NO_PROXY."}},
+    .remedy = {
+        {"Check the address in HTTPS_PROXY and HTTP_PROXY, with user:password@ before the host if the proxy wants a "
+         "login, and that the proxy allows the destination. If the destination is internal, add it to NO_PROXY."},
+        only_if("service=drover", {"They are set in /etc/drover/environment."}),
+        only_if("service !service=drover", {"They are set in /etc/systemd/system/{service}.env, or else in "
+         "/etc/default/{service}."}),
+        only_if("!service", {"A unit takes them from its environment file, and only when it starts."}),
+        only_if("manager=rancher", {"If the cluster's agent environment variables have them, correct them there too.", "",
+         in_rancher, disruptive}),
+        only_if("service", restart_service)},
     .causes = {runtime::supervisor_unreachable, enroll::no_answer, image::unreachable, plan::status_unwritable}};
 
 constexpr Fault proxy_missing{.code = "net.proxy-missing", .proof = provoked, .blocks = Blocks::install,
@@ -38,8 +50,13 @@ constexpr Fault proxy_missing{.code = "net.proxy-missing", .proof = provoked, .b
     .explanation = "A proxy is set for logins, but systemd units do not inherit it, so the service tries to connect "
         "directly.",
     .remedy = {
-        only_if("service", {"Set HTTP_PROXY, HTTPS_PROXY and NO_PROXY in /etc/default/{service}."}),
-        only_if("service", {"Restart it.", "systemctl restart --no-block {service}", on_node, disruptive}),
+        only_if("service=drover", {"Set HTTP_PROXY, HTTPS_PROXY and NO_PROXY in /etc/drover/environment."}),
+        only_if("service=drover", restart_service),
+        only_if("service !service=drover !manager=hub", {"Set HTTP_PROXY, HTTPS_PROXY and NO_PROXY in "
+         "/etc/default/{service}."}),
+        only_if("service !service=drover !manager=hub", restart_service),
+        only_if("service !service=drover manager=hub", {"Set HTTP_PROXY, HTTPS_PROXY and NO_PROXY under agentEnvVars in "
+         "cluster.yaml, and apply it.", "drover-hub apply -f cluster.yaml", on_hub, disruptive}),
         only_if("!service", {"Put HTTP_PROXY, HTTPS_PROXY and NO_PROXY in "
          "{environment_file|the unit's environment file} (under Rancher, in the cluster's agent environment variables), "
          "and restart the unit.", "", on_node, disruptive})},

@@ -63,8 +63,8 @@ constexpr Fault not_linked{.code = "node.not-linked", .proof = provoked,
         only_if("!uid", {"Check that the label rke.cattle.io/machine is the Machine's UID.", "", in_rancher}),
         keep_both_nodes,
         {"Check that cattle-cluster-agent is connected. If a second Node has the same label, take the label off the one "
-         "that is not Ready, which is enough for Rancher.", "kubectl get nodes -l rke.cattle.io/machine={uid}",
-         in_cluster}},
+         "that is not Ready, with kubectl label node NAME rke.cattle.io/machine-, which is enough for Rancher.",
+         "kubectl get nodes -l rke.cattle.io/machine={uid}", in_cluster}},
     .vagueness = 80};
 
 constexpr Fault cloud_uninitialized{.code = "node.cloud-uninitialized", .proof = provoked,

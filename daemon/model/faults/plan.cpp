@@ -8,9 +8,11 @@ constexpr Fault invalid{.code = "plan.invalid", .proof = provoked, .blocks = Blo
     .explanation = "The plan, or the config in it, cannot be read or would be refused by RKE2. Nothing of it was "
         "written.",
     .remedy = {
-        {"Correct the key that is named in the cluster's configuration; the server then sends a new plan.", "",
-         at_manager},
-        {"A file can be checked first.", "drover plan check {plan_file}"}},
+        only_if("plan_file", {"Correct {plan_file}, which then runs by itself. A check lists what is wrong with it.",
+         "drover plan check {plan_file}"}),
+        only_if("!plan_file", {"Correct the key that is named in the cluster's configuration; the server then sends a "
+         "new plan.", "", at_manager}),
+        only_if("!plan_file !manager=rancher", {"A cluster.yaml or a plan can be checked first, with drover plan check."})},
     .causes = {retries_exhausted}};
 
 constexpr Fault held{.code = "plan.held", .proof = provoked, .blocks = Blocks::plan, .outlasts_service = true,

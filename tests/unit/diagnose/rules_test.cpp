@@ -193,7 +193,7 @@ TEST_CASE("rules about the network and servers") {
        [](Facts& f) { f.host.booted_without_ipv6 = false; }},
       {"net.dns", "no such host", [](Facts& f) { ask(f, {.error_code = faults::net::dns, .error = "no such host"}); },
        [](Facts& f) { ask(f, {.status = 200, .body = "ok"}); }},
-      {"net.proxy-missing", "/etc/default/drover",
+      {"net.proxy-missing", "/etc/drover/environment",
        [](Facts& f) {
          f.agent.unit = "drover.service";
          ask(f, {.error_code = faults::net::timeout, .error = "timed out", .works_through_shell_proxy = true});
