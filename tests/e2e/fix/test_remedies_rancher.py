@@ -10,13 +10,27 @@ import pytest
 
 from lab import Host, Kubectl, Registry, installer_image, release, wait_for
 from lab.hub_cluster import etcd_members
-from lab.rancher_standin import Rancher, link_node, node_plan
+from lab.rancher_standin import (
+    Rancher,
+    install_only,
+    link_node,
+    node_plan,
+    snapshot_plan,
+    stop_plan,
+)
 from lab.scenes.etcd_faults import (
+    DATA,
+    QUOTA,
     assert_backed_up,
     assert_data_kept,
     damage_log,
+    etcdctl,
+    fill_quota,
+    quota,
     store_data,
+    wait_for_quota,
 )
+from lab.scenes.rancher_node import sh
 from lab.scenes.remedying import WAYS, remedy, root_finding, run_printed
 from lab.scenes.stalls import hosts_with_drover, wait_well
 
@@ -29,12 +43,14 @@ class Cluster:
     rancher: Rancher
     registry: Registry
     hosts: list[Host]
+    quota_bytes: int = QUOTA
 
     def plan(self, host: Host) -> dict:
         mirrors = {"mirrors": {"docker.io": {"endpoint": [self.registry.url]}}}
         join = "" if host is self.hosts[0] else self.hosts[0].address
         machine = self.rancher.machine(host)
-        return node_plan(machine, release(), join=join, registries=mirrors)
+        config = quota(self.quota_bytes)
+        return node_plan(machine, release(), join=join, registries=mirrors, config=config)
 
     def deliver(self, host: Host) -> None:
         machine = self.rancher.machine(host)
@@ -93,4 +109,66 @@ def test_a_member_with_damaged_data_is_replaced(cluster):
     wait_well(third)
     assert etcd_members(third) == set(ROLES)
     assert_backed_up(third)
+    assert_data_kept(first)
+
+
+def test_a_full_quota(cluster):
+    def change_the_cluster(step: dict) -> None:
+        assert f"quota-backend-bytes={2 * QUOTA} to etcd-arg" in step["text"]
+        cluster.quota_bytes = 2 * QUOTA
+        for host in cluster.hosts:
+            host.run("rm /etc/rancher/rke2/config.yaml.d/99-etcd-quota.yaml")
+            cluster.deliver(host)
+            cluster.rancher.machine(host).wait_healthy(240)
+
+    first = cluster.hosts[0]
+    fill_quota(first)
+    finding = root_finding(first, "etcd.no-space")
+    steps = finding["steps"]
+    each = next(i for i, step in enumerate(steps) if "on each etcd server in turn" in step["text"])
+    run_printed(first, {"steps": steps[:each]})
+    for host in cluster.hosts:
+        run_printed(host, {"steps": [steps[each]]})
+        wait_for_quota(host, 2 * QUOTA)
+    assert_data_kept(first)
+    run_printed(first, {"steps": steps[each + 1 :]}, first, change_the_cluster)
+    for host in cluster.hosts:
+        wait_for_quota(host, 2 * QUOTA)
+        wait_well(host)
+    assert etcdctl(first, "alarm list").stdout == ""
+    assert_data_kept(first)
+
+
+def test_the_survivor_of_a_lost_quorum_is_restored(cluster):
+    def carry_out(plan: dict) -> None:
+        machine.deliver(plan, max_failures=1)
+        machine.wait_applied(240)
+
+    def restore(step: dict) -> None:
+        assert "delete the lost machines and restore the newest snapshot" in step["text"]
+        for host in lost:
+            cluster.delete_machine(host)
+        newest = first.run(f"ls -t {DATA}/server/db/snapshots/*").stdout.split()[0]
+        reset = f"rke2 server --cluster-reset --cluster-reset-restore-path={newest}"
+        plan = stop_plan(usual)
+        plan["instructions"] += [
+            install_only(usual),
+            sh("remove", f"rm -rf {DATA}/server/db/etcd"),
+            sh("reset", reset),
+        ]
+        carry_out(plan)
+        carry_out(usual)
+        machine.wait_healthy(240)
+        Kubectl.on(first)("delete", "node", *(host.name for host in lost))
+
+    first, *lost = cluster.hosts
+    machine, usual = cluster.rancher.machine(first), cluster.plan(first)
+    carry_out(snapshot_plan(usual))
+    carry_out(usual)
+    for host in lost:
+        host.power_off(hard=True)
+    run_printed(first, root_finding(first, "etcd.no-quorum", 240), manager=restore)
+    wait_well(first)
+    assert etcd_members(first) == {"first"}
+    assert_backed_up(first)
     assert_data_kept(first)

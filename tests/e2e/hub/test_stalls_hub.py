@@ -1,5 +1,6 @@
 """The stalls that drover exists for, under the hub, which has no Node Ref. They run in order."""
 
+import re
 from dataclasses import dataclass
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from lab import Host, Kubectl, release, wait_for
 from lab.running_hub import RunningHub
 from lab.scenes import stalls
-from lab.scenes.provoking import findings
+from lab.scenes.provoking import evidence, findings
 from lab.scenes.stalls import root_cause, wait_well
 
 pytestmark = pytest.mark.slow
@@ -70,7 +71,10 @@ def test_a_missing_role_is_certain_and_no_worker_is_needed(story):
         30,
         "the first node's cause",
     )
-    story.etcd.run("systemctl stop squatter")
+    waiting = root_cause(story.control, "cluster.waiting-turn")
+    awaited = story.etcd.lab.hosts[re.match(r"Waiting for (\w+)", waiting["summary"])[1]]
+    assert "squatter.service" in evidence(root_cause(awaited, "host.port-in-use"))
+    awaited.run("systemctl stop squatter")
 
     wait_for(lambda: story.hub.nodes()["control"]["stage"] == "ready", 240, "the control plane")
     assert root_cause(story.control, "cluster.no-workers")["severity"] == "warning"

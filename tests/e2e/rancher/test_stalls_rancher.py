@@ -1,6 +1,7 @@
 """The five stalls that drover exists for, under the Rancher stand-in. The tests run in order."""
 
 import json
+import re
 from dataclasses import dataclass
 
 import pytest
@@ -8,7 +9,9 @@ import pytest
 from lab import Host, Kubectl, Registry, installer_image, release, wait_for
 from lab.rancher_standin import Rancher, link_node, node_plan
 from lab.scenes import stalls
+from lab.scenes.etcd_faults import assert_data_kept, store_data
 from lab.scenes.provoking import evidence
+from lab.scenes.remedying import on_a_terminal, run_printed
 from lab.scenes.stalls import root_cause, wait_well
 
 pytestmark = pytest.mark.slow
@@ -85,9 +88,12 @@ def test_waiting_for_node_ref(story):
     finding = root_cause(worker, "node.not-linked")
     assert link_node(story.rancher.machine(worker), story.kubectl) is None
     assert "All is right on this host" in finding["summary"]
-    assert "dead-twin" in story.kubectl(*finding["remedy"].partition("kubectl ")[2].split())
-    story.kubectl("delete", "node", "dead-twin")
+    [listed] = run_printed(worker, finding, story.server)
+    [twin] = [line.split()[0] for line in listed.splitlines()[1:] if line.split()[1] != "Ready"]
+    unlabel = re.search(r"kubectl (label node NAME \S+-),", finding["remedy"])[1]
+    story.kubectl(*unlabel.replace("NAME", twin).split())
     story.link(worker)
+    assert story.kubectl.nodes().keys() == {"server", "worker", "dead-twin"}
 
 
 def test_kubelet_arguments_and_labels(story):
@@ -110,3 +116,28 @@ def test_the_cloud_provider_changed(story):
     story.deliver(story.worker)
     stalls.approve_the_undoing(story.worker)
     story.link(story.worker)
+
+
+def test_the_host_of_a_deleted_machine_joins_anew(story, drover_binary):
+    worker, rancher = story.worker, story.rancher
+    deleted = rancher.machine(worker)
+    store_data(story.server)
+    story.kubectl("delete", "node", worker.name)
+    deleted.delete_secret()
+    deleted.revoke()
+    # Only Rancher can confirm it, so the commands are left to `drover explain`.
+    assert root_cause(worker, "node.machine-deleted")["confidence"] == "likely"
+    remedy = json.loads(worker.run("drover explain node.machine-deleted --json").stdout)["remedy"]
+    copy, purge = re.search(r"state \((.*)\)\. .* Run: (.*)", remedy).groups()
+    worker.run(copy)
+    on_a_terminal(worker, purge, "y\n")
+    assert "50-rancher.yaml" in worker.run("tar -tPf /var/lib/node-backup-*.tar").stdout
+    assert not worker.exists("/var/lib/rancher/rke2") and not worker.succeeds("pgrep -x kubelet")
+
+    worker.copy_in(drover_binary, "/root/drover")
+    worker.run("/root/drover join --from -", input=rancher.command("worker"))
+    story.deliver(worker)
+    story.link(worker)
+    labels = story.kubectl.nodes()["worker"]["metadata"]["labels"]
+    assert labels[LABEL] == rancher.machine(worker).uid != deleted.uid
+    assert_data_kept(story.server)

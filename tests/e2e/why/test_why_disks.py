@@ -1,6 +1,7 @@
 """A real ext4 that fails under the data directory, as `drover check` sees it. It needs no host."""
 
 import json
+import re
 
 import pytest
 
@@ -45,3 +46,31 @@ def test_a_file_system_that_has_shut_down(volatile_disk, about_the_disk):
     assert [finding["severity"] for finding in about_the_disk()] == ["blocking"]
     volatile_disk.restore_power()
     assert about_the_disk() == []
+
+
+@pytest.mark.slow
+def test_the_remedy_saves_what_a_restore_needs(site, drover_binary, volatile_disk, tmp_path):
+    def look() -> list[dict]:
+        flags = ["--all-roles", "--json", "--data-dir", server.parent]
+        said = json.loads(site.run([drover_binary, "check", *flags], check=False).stdout)
+        return [finding for finding in said["findings"] if finding["code"] == "host.disk-errors"]
+
+    server = volatile_disk.path / "rke2/server"
+    (server / "db/snapshots").mkdir(parents=True)
+    for name in ("token", "db/snapshots/nightly"):
+        (server / name).write_text(name)
+    site.run(["sync", "--file-system", server])
+    volatile_disk.record_error("remount-ro")
+    read_log, copy, repair = wait_for(look, 10, "ext4 to count the error")[0]["steps"]
+
+    site.run(read_log["command"])
+    site.run(["cp", "-a", *re.findall(r"/\S+/server/\S+", copy["text"]), tmp_path])
+    assert (tmp_path / "token").read_text() == "token"
+    assert (tmp_path / "snapshots/nightly").exists()
+    device = site.run(["findmnt", "--noheadings", "--output=SOURCE", volatile_disk.path]).stdout
+    assert f"device {device.strip().removeprefix('/dev/')} " in repair["text"]
+    assert f"file system {volatile_disk.path} " in repair["text"]
+    volatile_disk.restore_power(check=True)
+    assert look() == []
+    assert (server / "token").read_text() == "token"
+    (server / "written-after").touch()

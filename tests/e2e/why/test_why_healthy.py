@@ -5,6 +5,7 @@ import pytest
 from lab import RKE2_VERSION, release, wait_for
 from lab.hub_cluster import HubCluster, cluster_file, events_of
 from lab.scenes.provoking import findings, run_remedy
+from lab.scenes.remedying import run_printed
 
 
 @pytest.mark.slow
@@ -38,5 +39,7 @@ def test_a_pull_that_outlasts_a_usual_start_is_a_warning(lab, hub_binary, host):
     cluster.join(host, "all-roles")
     slow = cluster.hub.finding(host.name, "stage.overdue", timeout=400)
     assert (slow["severity"], "pulling" in slow["summary"]) == ("warning", True)
+    journal, _ = run_printed(host, slow)
+    assert "Waiting for cri connection" in journal
     cluster.wait_ready(host)
     assert [event for event in events_of(host) if event.get("severity") == "blocking"] == []

@@ -34,6 +34,15 @@ def check(host, *flags):
     return findings(host, "check", *(flags or ["--all-roles"]))
 
 
+def assert_joins(host, management):
+    """In folders of its own, so that the host stays bare."""
+    rancher = Rancher(host.lab, management)
+    names = ("DROVER_CONFIG", "DROVER_STATE", "CATTLE_AGENT_CONFIG", "CATTLE_AGENT_VAR")
+    folders = {f"{name}_DIR": f"/root/{rancher.namespace}/{name}" for name in names}
+    host.run(["drover", "join", "--no-start", "--from", rancher.command("worker")], env=folders)
+    assert rancher.machine(host).roles == {"worker"}
+
+
 @cases.of("host.disk-full", "bytes")
 def full_of_bytes(host):
     mount_data(host, "size=260m")
@@ -104,6 +113,13 @@ def overlapping_network(host):
     host.write("/etc/rancher/rke2/config.yaml", "cluster-cidr: 10.52.0.0/16\n")
 
 
+@cases.of("net.cidr-overlap", "running-cluster", slow=True)
+def network_that_is_moved(host):
+    host.run(f"ip address add {IN_POD_RANGE}")
+    yield
+    host.run(f"ip address del {IN_POD_RANGE} && ip address add 10.78.8.5/24 dev eth0")
+
+
 @cases.of("net.nm-cloud-setup")
 def cloud_setup(host):
     """The unit is written for the test. RKE2 too asks only whether it is enabled."""
@@ -167,7 +183,7 @@ def test_a_host_with_nothing_on_it_is_not_called_healthy(bare):
 
 
 @pytest.mark.parametrize("code", ["enroll.legacy-agent-running"])
-def test_the_legacy_agent_is_told_from_the_cluster_agent(bare, code):
+def test_the_legacy_agent_is_told_from_the_cluster_agent(bare, management, code):
     """Both are sleep, under the name and variables of that program."""
 
     def start(unit, *variables):
@@ -183,6 +199,7 @@ def test_the_legacy_agent_is_told_from_the_cluster_agent(bare, code):
     assert [item["code"] for item in findings(bare)] == [code]
     bare.run("systemctl stop node-agent cluster-agent")
     wait_for(lambda: check(bare) == [], 10, "it to resolve")
+    assert_joins(bare, management)
 
 
 def test_a_token_that_is_an_ordinary_word_hides_no_fault_here_or_in_a_bundle(bare):

@@ -35,11 +35,13 @@ def wait_for_stage(host, stage):
 
 
 @cases.of("plan.invalid")
-def invalid(_host, _rancher, machine):
+def invalid(host, _rancher, machine):
     machine.deliver({"files": [{"path": "/root/file", "content": "not base64!"}]})
     finding = yield
     assert "files[0].content" in json.dumps(finding)
     machine.deliver({"files": [plan_file("/root/file", "content")]})
+    machine.wait_applied()
+    assert host.read("/root/file") == "content"
 
 
 @cases.of("plan.instruction-failed")

@@ -235,9 +235,7 @@ def other_range(cluster):
     restart(cluster.spare, {"cluster-cidr": "10.52.0.0/16"})
     finding = yield on(cluster.spare)
     assert "cluster-cidr" in finding["summary"]
-    cluster.spare.write(EXTRA, yaml.safe_dump(ETCD_ONLY))
-    cluster.spare.run("systemctl reset-failed")
-    run_remedy(cluster.spare, finding)
+    correct(cluster.spare, finding, ETCD_ONLY)
     wait_up(cluster.spare)
 
 

@@ -231,4 +231,6 @@ def test_join(joined, code, wrong):
         return host.run(["drover", "join", "--no-start", "--json", "--from", text], check=False)
 
     assert json.loads(paste(right | wrong).stdout)["error"]["code"] == code
+    seen = len(rancher.requests)
     assert paste(right).returncode == 0
+    assert "/v3/connect/agent" in [request.path for request in rancher.requests[seen:]]

@@ -1,10 +1,11 @@
 """The cluster that Rancher itself runs in: a real etcd and kube-apiserver, on loopback."""
 
+import json
 import shutil
 from pathlib import Path
 
 from ..cache import tool
-from ..https import Client
+from ..https import Client, kubeconfig
 from ..site import Site
 
 
@@ -17,6 +18,11 @@ class Management:
         self._port = site.free_port()
         url = f"https://127.0.0.1:{self._port}"
         admin = site.ca.issue(common_name="admin", groups=("system:masters",))
+        crt, key = admin.save(site.dir / "admin")
+        trust = {"certificate-authority": f"{site.dir}/ca.crt"}
+        login = {"client-certificate": str(crt), "client-key": str(key)}
+        self.kubeconfig = site.dir / "admin.kubeconfig"
+        self.kubeconfig.write_text(json.dumps(kubeconfig(url, trust, login)))
         self.admin = Client(url, site.ca.client_context(admin))
         self.anonymous = Client(url, site.ca.client_context(), timeout=None)
         self.ca = site.ca.pem

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from ..certs import Certificate
 from ..https import Client, Refused
 from ..mock import Response, Server
-from . import components, joining, pki, pods, program
+from . import components, joining, pki, pods, program, registries
 from .balancer import Balancer, keep_current, listen
 from .config import NODE_FOLDER, Config
 from .program import (
@@ -179,18 +179,20 @@ class Agent:
             plugin["ipam"]["subnet"] = self._settings["ClusterIPRanges"].split(",")[0]
             network = {"cniVersion": "1.0.0", "name": self._cni, "plugins": [plugin]}
             write(Path(f"/etc/cni/net.d/10-{self._cni}.conflist"), json.dumps(network))
+        sandbox = self.config.get("pause-image") or pods.SANDBOX_IMAGE
         settings = write(
             self.folder / "etc/containerd/config.toml",
             f'version = 2\nroot = "{self.folder}/containerd"\nstate = "/run/k3s/containerd"\n'
             f'[grpc]\naddress = "{CONTAINERD_SOCKET}"\n'
-            f'[plugins."io.containerd.grpc.v1.cri"]\nsandbox_image = "{pods.SANDBOX_IMAGE}"\n'
+            f'[plugins."io.containerd.grpc.v1.cri"]\nsandbox_image = "{sandbox}"\n'
             "disable_cgroup = true\ndisable_apparmor = true\ndisable_hugetlb_controller = true\n"
             "restrict_oom_score_adj = true\n"
             '[plugins."io.containerd.grpc.v1.cri".containerd]\nsnapshotter = "native"\n'
             f'[{RUNC}]\nruntime_type = "io.containerd.runc.v2"\n'
             f'[{RUNC}.options]\nBinaryName = "{RUNTIME_IMAGE}/rootless-runc"\n'
             "NoNewKeyring = true\n"
-            f'[plugins."io.containerd.grpc.v1.cri".cni]\nbin_dir = "{RUNTIME_IMAGE}"\n',
+            f'[plugins."io.containerd.grpc.v1.cri".cni]\nbin_dir = "{RUNTIME_IMAGE}"\n'
+            + registries.for_containerd(self.config),
         )
         log_file = self.folder / "containerd/containerd.log"
         log("info", f"Logging containerd to {log_file}")

@@ -38,28 +38,31 @@ def on_a_terminal(host: Host | Site, command: str, answer: str, **options) -> Co
 
 def run_printed(
     host: Host, finding: dict, admin: Host | None = None, manager: Manager | None = None
-) -> None:
-    """Every command, in order. Those for the cluster run on `admin`, a server.
+) -> list[str]:
+    """Runs every command in order, and returns what each printed.
 
-    `manager` is given each step for the hub or Rancher, with or without a command.
+    Those for the cluster run on `admin`, a server. `manager` is given each step for the hub or
+    Rancher, with or without a command.
     """
     access = {"PATH": f"{PATH}:{RUNTIME_IMAGE}", "KUBECONFIG": "/etc/rancher/rke2/rke2.yaml"}
     assert any(step["command"] for step in finding["steps"]), finding
+    results = []
     for step in finding["steps"]:
         command = step["command"]
         if manager and step["where"] in ("hub", "rancher"):
             manager(step)
         elif command == "drover leave --purge":
-            on_a_terminal(host, command, "y\n")
+            results.append(on_a_terminal(host, command, "y\n"))
         elif command and step["where"] == "node":
-            host.run(command, timeout=180)
+            results.append(host.run(command, timeout=180))
         elif command:
             assert step["where"] == "cluster", step
             ask = partial(admin.run, command, env=access, timeout=180)
             if command.startswith("kubectl get"):  # the step before may have restarted its server
-                wait_for(ask, 120, command)
+                results.append(wait_for(ask, 120, command))
             else:
-                ask()
+                results.append(ask())
+    return [result.stdout for result in results]
 
 
 def run_on_hub(
