@@ -84,7 +84,8 @@ constexpr Fault step_stuck{.code = "cluster.step-stuck", .severity = warning,
         {"Deal with what the finding names. The operation then goes on by itself."},
         {"To see the operation, or to find its number and cancel it, ask the hub.", "drover-hub ops", on_hub}}};
 
-constexpr Fault version_refused{.code = "cluster.version-refused", .title = "The cluster cannot go to that version",
+constexpr Fault version_refused{.code = "cluster.version-refused", .proof = provoked,
+    .title = "The cluster cannot go to that version",
     .explanation = "Kubernetes is upgraded one minor version at a time, and is not downgraded. The cluster in force is "
         "unchanged.",
     .remedy = {{"Apply the next minor version, and wait until every node has it.", "", on_hub, disruptive}}};

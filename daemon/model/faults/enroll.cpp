@@ -67,7 +67,8 @@ constexpr Fault not_a_server{.code = "enroll.not-a-server", .proof = provoked,
          "than the enrolment.", "", at_manager}},
     .causes = {connection_file_corrupt}};
 
-constexpr Fault cloned_id{.code = "enroll.cloned-id", .title = "This host has another host's machine id",
+constexpr Fault cloned_id{.code = "enroll.cloned-id", .proof = provoked,
+    .title = "This host has another host's machine id",
     .explanation = "The id came with a VM template or a copied disk, so the server takes two hosts for one. The host "
         "that came first keeps its plans. If the copy runs RKE2, the two also share one Node.",
     .remedy = {
@@ -89,7 +90,8 @@ constexpr Fault already_joined{.code = "enroll.already-joined",
         {"Purge drover, and let it uninstall the runtime. Then join again.", "drover leave --purge", on_node,
          destructive}}};
 
-constexpr Fault name_in_use{.code = "enroll.name-in-use", .title = "Another host has this node's name",
+constexpr Fault name_in_use{.code = "enroll.name-in-use", .proof = provoked,
+    .title = "Another host has this node's name",
     .explanation = "The hub has a node of this name with another machine id, and two hosts with one name would share a "
         "Node. Nothing was changed on either host.",
     .remedy = {

@@ -112,7 +112,7 @@ constexpr Fault reference_invalid{.code = "image.reference-invalid", .proof = pr
     .remedy = {{"Correct the name in the plan. system-default-registry takes a host and port, without https://."}},
     .causes = no_image};
 
-constexpr Fault airgap_missing{.code = "image.airgap-missing", .outlasts_service = true,
+constexpr Fault airgap_missing{.code = "image.airgap-missing", .proof = provoked, .outlasts_service = true,
     .title = "An image is in no local archive, and there is no registry",
     .explanation = "RKE2 needs its runtime and pause images before any pod can start. They are not in the images "
         "folder, and no registry can be reached.",

@@ -53,7 +53,7 @@ constexpr Fault status_unwritable{.code = "plan.status-unwritable", .proof = sta
         {"On Rancher's own cluster, check the webhook.", "kubectl -n cattle-system get pods -l app=rancher-webhook",
          in_rancher}}};
 
-constexpr Fault secret_missing{.code = "plan.secret-missing", .outlasts_service = true,
+constexpr Fault secret_missing{.code = "plan.secret-missing", .proof = stand_in, .outlasts_service = true,
     .title = "Rancher has no plan Secret for this machine",
     .explanation = "The Secret that the connection file names does not exist, as after the machine was removed from "
         "Rancher. The node gets no plans; RKE2 keeps running.",
@@ -87,7 +87,8 @@ constexpr Fault instruction_slow{.code = "plan.instruction-slow", .severity = wa
         {"See what it waits for, in drover events and among the agent's processes.", "systemctl status {agent}"}},
     .vagueness = 90};
 
-constexpr Fault retries_exhausted{.code = "plan.retries-exhausted", .blocks = Blocks::plan, .outlasts_service = true,
+constexpr Fault retries_exhausted{.code = "plan.retries-exhausted", .proof = provoked,
+    .blocks = Blocks::plan, .outlasts_service = true,
     .title = "The plan has failed too often to be tried again",
     .explanation = "The plan used up the attempts that the server allows. The node stays as the last attempt left it.",
     .remedy = {
@@ -95,7 +96,7 @@ constexpr Fault retries_exhausted{.code = "plan.retries-exhausted", .blocks = Bl
         {"Then have the plan tried again.", "drover retry", on_node, disruptive}},
     .vagueness = 40, .causes = {probe::failing}};
 
-constexpr Fault download_failed{.code = "plan.download-failed", .outlasts_service = true,
+constexpr Fault download_failed{.code = "plan.download-failed", .proof = provoked, .outlasts_service = true,
     .title = "A download of the plan failed",
     .explanation = "The server refused the file, or sent one with another checksum. Nothing of the plan was written.",
     .remedy = {
@@ -103,7 +104,7 @@ constexpr Fault download_failed{.code = "plan.download-failed", .outlasts_servic
          "file.", "", on_hub},
         retry_plan}};
 
-constexpr Fault step_failed{.code = "plan.step-failed", .outlasts_service = true,
+constexpr Fault step_failed{.code = "plan.step-failed", .proof = provoked, .outlasts_service = true,
     .title = "A step of the plan failed",
     .explanation = "Writing a file, installing the release or starting its unit failed, or the run was cut short too "
         "often. The steps after it were not taken.",
