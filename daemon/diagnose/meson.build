@@ -20,6 +20,7 @@ sources = files(
   'facts_json.cpp',
   'inquiry.cpp',
   'installation.cpp',
+  'logs/ages.cpp',
   'logs/chains.cpp',
   'logs/findings.cpp',
   'logs/ledger.cpp',

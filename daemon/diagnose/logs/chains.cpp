@@ -45,11 +45,14 @@ std::span<const ChainReason> chain_reasons() {
       {refused, "connection refused|connection reset", "the connection is refused"},
       {timeout, "i/o timeout|deadline exceeded|timed out|no route to host|network is unreachable|handshake timeout",
        "no answer comes in time"},
-      {unsupported, "operation not supported|protocol not supported|no such device|kernel modules",
+      {unsupported, "operation not supported|protocol not supported|no such device|kernel modules|"
+       "unknown device type|no chain/target/match",
        "the kernel does not support it"},
       {denied, "permission denied", "permission is denied", &faults::host::file_permissions},
+      {no_pem, "any pem data|missing content for|valid rsa or ecdsa|malformed certificate|no certificates found",
+       "a key or certificate is empty or damaged", &faults::runtime::stale_data},
       {damaged, "crc mismatch|corrupt|malformed|checksum|unexpected eof|invalid database|not a database|invalid page|"
-       "out of range|any pem data|does not contain a valid|does not contain any valid|unexpected end of json|"
+       "out of range|does not contain a valid|does not contain any valid|unexpected end of json|"
        "looking for beginning of value|wiretype|illegal tag|invalid header|expected sha256|: <nil>|"
        "must have at least 3 columns|illegal base64|invalid magic|file size too small",
        "the data is damaged or cut short"},
@@ -57,7 +60,9 @@ std::span<const ChainReason> chain_reasons() {
        "a file is missing, or of the wrong kind"},
       {malformed, "invalid value|invalid config|is invalid|not a valid|unable to parse|cannot parse|failed to parse|"
        "unsupported|unrecognized|must be |cannot unmarshal|error parsing|error decoding|no kind |invalid syntax|"
-       "unknown field|unknown flag|is too big|is too large|is too small|must match|must specify|is required",
+       "unknown field|unknown flag|is too big|is too large|is too small|must match|must specify|is required|"
+       " is unknown|: unknown |not supported|should be |must not |cannot be set|cannot use |may only |"
+       "mutually exclusive|expected exactly|invalid key|out the range of|: invalid s|: invalid k|missing from --",
        "a value is not valid"},
   };
   // clang-format on
@@ -109,29 +114,34 @@ std::span<const ChainStep> chain_steps() {
        "give the kubelet a file that it is to use", nullptr,
        {{missing, &kubelet::bad_value}, {malformed, &kubelet::bad_value}, {damaged, &runtime::stale_data}}},
       {"encryption provider|encryption config|audit policy|audit-policy|admission control|admission plugin|"
-       "initialize admission|read net conf|authentication config|authorization config|webhook config",
-       "load a file that its config names", &runtime::bad_config, {}},
+       "initialize admission|read net conf|authentication config|authorization config|webhook config|"
+       "apply admission|egress selector config|setup tailscale|vpn-auth",
+       "load a file that its config names", &runtime::bad_config, {{no_pem, &runtime::bad_config}}},
       {"generate server dependencies|load certificates|error loading key|error parsing key|load client ca|"
        "load server certificate|init cluster datastore and https",
        "load its certificates and keys", nullptr, {{damaged, &runtime::stale_data}, {missing, &runtime::stale_data}}},
       {"failed to start containerd|containerd config|container runtime|failed to connect to cri|compiled_template|"
        "runtime api version|remote runtime service|cri-dockerd|docker daemon|get docker version|"
-       "temporary containerd", "start its container runtime", &runtime::containerd_failed, {}},
+       "temporary containerd|initial containers from runtime|run cri service",
+       "start its container runtime", &runtime::containerd_failed, {}},
       {"/proc/sys/net/netfilter/|/proc/sys/net/bridge/", "set up netfilter", nullptr,
        {{missing, &faults::host::kernel_module}}, true},
       {"/sys/fs/cgroup|cgroup v2 controllers|cgroup subsystems", "set up its cgroups", &faults::host::cgroups,
        {{denied, &faults::host::cgroups}}, true},
-      {"flannel exited|register flannel network|failed to start networking|network policy controller",
+      {"flannel exited|register flannel network|failed to start networking|network policy controller|"
+       "error registering network",
        "set up the pod network", nullptr,
        {{unsupported, &faults::host::kernel_module}, {malformed, &runtime::bad_config}}},
       {"kube-proxy exited|running proxyserver|create proxier", "run kube-proxy", nullptr,
        {{unsupported, &faults::host::kernel_module}, {malformed, &runtime::bad_config}}},
-      {"apiserver exited|controller-manager exited|scheduler exited|pod template",
+      {"apiserver exited|controller-manager exited|scheduler exited|pod template|error starting controllers|request for pod|limit for pod",
        "run a Kubernetes component", nullptr, {{malformed, &runtime::bad_config}, {missing, &runtime::bad_config}}},
       {"failed to run kubelet|kubelet exited|failed to start containermanager|failed to start kubelet",
        "run the kubelet", nullptr, {{malformed, &kubelet::bad_value}}},
       {"config.yaml|failed to read token|token-file", "read its config", nullptr,
        {{malformed, &runtime::bad_config}, {missing, &runtime::bad_config}}},
+      {"join etcd cluster|etcd cluster member list", "join etcd", nullptr,
+       {{timeout, &etcd::learner_stuck}, {refused, &etcd::learner_stuck}}},
       // What an error is about, where it names no known step.
       {"etcdserver: |:2379:|etcd-arg", "use its etcd", nullptr,
        {{timeout, &etcd::unresponsive}, {refused, &etcd::unresponsive}, {malformed, &runtime::bad_config}}, true},
@@ -140,9 +150,21 @@ std::span<const ChainStep> chain_steps() {
       {"containerd.sock", "use its container runtime", &runtime::containerd_failed, {}, true},
       {"/etc/rancher/", "read its config", nullptr,
        {{malformed, &runtime::bad_config}, {missing, &runtime::bad_config}}, true},
+      {"/server/db/etcd|/member/snap|/member/wal", "use its etcd", nullptr,
+       {{damaged, &etcd::data_corrupt}, {missing, &etcd::data_corrupt}, {timeout, &etcd::unresponsive}}, true},
+      {"state.db|kine.sock|no such table", "use its SQL datastore", &runtime::datastore_failed, {}, true},
+      {"/agent/containerd/", "use its container runtime", &runtime::containerd_failed, {}, true},
+      {"iptables|nftables|ipset ", "set up netfilter", nullptr, {{unsupported, &faults::host::kernel_module}}, true},
+      // How each of Kubernetes' programs ends. The kubelet adds its name, and so has a step above.
+      {"command failed", "run a Kubernetes component", nullptr,
+       {{malformed, &runtime::bad_config}, {missing, &runtime::bad_config}}, true},
   };
   // clang-format on
   return table;
+}
+
+const ChainStep& etcd_step() {
+  return *std::ranges::find(chain_steps(), "use its etcd", &ChainStep::phrase);
 }
 
 const Signature* Chains::signature_for(const ChainStep* step, const ChainReason* reason, bool fatal) {

@@ -21,6 +21,7 @@ enum class ReasonKind {
   unsupported,
   denied,
   missing,
+  no_pem,
   damaged,
   malformed,
   no_address,
@@ -50,6 +51,8 @@ struct ChainStep {
 // In each table the first that fits wins.
 std::span<const ChainStep> chain_steps();
 std::span<const ChainReason> chain_reasons();
+// For an exit of etcd itself that names no step.
+const ChainStep& etcd_step();
 
 // Makes the signatures of the pairs that a log has, and keeps them.
 class Chains {

@@ -162,8 +162,9 @@ std::optional<model::Finding> guess_from(const LogScan& scan) {
     const auto* pair = chains.signature_for(fit.step, fit.reason, true);
     if (pair == nullptr) pair = fit.signature;
     if (pair == nullptr) continue;
-    auto finding = model::make_finding(pair->fault, "An error in the log points to this, though the program goes on.",
-                                       matcher.captures(*pair, error.line));
+    auto finding =
+        model::make_finding(pair->fault, "An error in the log points to this, though no program exits on it.",
+                            matcher.captures(*pair, error.line));
     finding.origin = model::Origin::log;
     finding.severity = model::Severity::warning;
     finding.confidence = model::Confidence::likely;
@@ -171,6 +172,18 @@ std::optional<model::Finding> guess_from(const LogScan& scan) {
     return finding;
   }
   return {};
+}
+
+// Where the findings say at most what is stuck, the guess is the best word on why.
+void add_guess(const LogScan& scan, std::vector<model::Finding>& findings) {
+  if (std::ranges::any_of(findings, [](const model::Finding& other) { return other.fault().vagueness == 0; })) return;
+  auto guess = guess_from(scan);
+  if (!guess || std::ranges::count(findings, guess->code, &model::Finding::code) > 0) return;
+  const auto follows = [&](const model::Finding& other) {
+    return other.blocking() && can_cause(guess->code, other.code);
+  };
+  if (std::ranges::any_of(findings, follows)) guess->severity = model::Severity::blocking;
+  findings.push_back(std::move(*guess));
 }
 
 }  // namespace
@@ -200,7 +213,7 @@ std::vector<model::Finding> findings_from_logs(const LogScan& scan, std::optiona
     const auto first_warning = std::ranges::find(findings, false, &model::Finding::blocking);
     findings.insert(first_warning, finding_of_exit(*exit, now.has_value()));
   }
-  if (auto guess = now || !findings.empty() ? std::nullopt : guess_from(scan)) findings.push_back(std::move(*guess));
+  if (!now && exit == nullptr) add_guess(scan, findings);
   return findings;
 }
 

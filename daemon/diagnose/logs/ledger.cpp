@@ -1,8 +1,10 @@
 #include "diagnose/logs/ledger.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.hpp"
+#include "diagnose/logs/ages.hpp"
 #include "diagnose/logs/ranking.hpp"
 
 namespace drover::diagnose {
@@ -82,18 +84,6 @@ bool reads_as_retry(const LogLine& line) {
          message.ends_with("retrying");
 }
 
-// kubectl shows an event once, with "(x412 over 47m)". That count, where it has gone on for five minutes or more.
-std::uint64_t repeats_stated_in(std::string_view message) {
-  const auto head = message.substr(0, 120);
-  const auto open = head.find(" (x");
-  const auto words = text::split(head.substr(std::min(open, head.size())), ' ');
-  if (words.size() < 4 || words[2] != "over") return 0;
-  const auto unit = words[3].find_first_of("smhd");
-  if (unit == std::string::npos || words[3][unit] == 's') return 0;
-  if (words[3][unit] == 'm' && text::parse_integer(words[3].substr(0, unit)).value_or(0) < 5) return 0;
-  return static_cast<std::uint64_t>(std::max<std::int64_t>(0, text::parse_integer(words[1].substr(2)).value_or(0)));
-}
-
 // A report often holds the logs of a failing node and of its healthy server.
 bool may_be_same_host(std::string_view one, std::string_view other) {
   return one.empty() || other.empty() || one == other;
@@ -125,7 +115,9 @@ void Ledger::note(const LogLine& line) {
   ++position_;
   note_time(line);
   end_outlived(line);
-  if (!line.echo) {
+  // etcd logs its reason, and then panics without it.
+  const bool repeats_exit = std::exchange(exit_explained_, false) && line.message.starts_with("panic: ");
+  if (!line.echo && !repeats_exit) {
     // A program may leave without a fatal line. The error that it ended on is then the reason.
     if (const auto last_words = runs_.last_words_before(line)) {
       weigh(*last_words, component::runtime, fit_of(*last_words, component::runtime));
@@ -135,6 +127,7 @@ void Ledger::note(const LogLine& line) {
     for (const auto* recovery : fit.recoveries) recover(*recovery, line);
     weigh(line, writer, fit);
     tally(line, writer, fit);
+    exit_explained_ = line.level == LogLevel::fatal && line.style == LogStyle::etcd && fit.signature != nullptr;
   }
   previous_ = line.message.substr(0, 200);
 }
@@ -155,18 +148,29 @@ Matcher::Fit Ledger::fit_of(const LogLine& line, std::string_view writer) {
     // What is harmless alone is not, where a program ends on it.
     fit.weight = fit.signature->weight == Weight::hint ? Weight::likely : fit.signature->weight;
   }
+  if (!writer.empty()) read_chain(line, writer, fit);
+  // An installer goes on after a warning, which matters only if the start then fails.
+  const bool only_warns = line.style == LogStyle::script && line.level == LogLevel::warning;
+  if (only_warns && fit.weight == Weight::likely) fit.weight = Weight::passing;
+  if (fit.weight == Weight::passing && says_it_has_lasted(line)) fit.weight = Weight::likely;
+  return fit;
+}
+
+void Ledger::read_chain(const LogLine& line, std::string_view writer, Matcher::Fit& fit) {
+  if (fit.signature != nullptr && !fit.general) return;
+  const bool fatal = line.level == LogLevel::fatal;
   // A wait that is logged with its reason.
   const bool waits = fit.general && fit.signature->fault == faults::probe::failing && writer == component::runtime;
-  if ((line.level < LogLevel::error && !waits) || writer.empty() || (fit.signature != nullptr && !fit.general))
-    return fit;
+  if (line.level < LogLevel::error && !waits && !(writer == component::runtime && reads_as_retry(line))) return;
   matcher().read_error(line.message, fit);
+  if (fatal && fit.step == nullptr && line.style == LogStyle::etcd) fit.step = &etcd_step();
   const bool stuck = waits && fit.reason != nullptr && fit.reason->fault != nullptr;
   const bool open = fatal ? fit.signature == nullptr || fit.step != nullptr : fit.signature == nullptr && !fit.everyday;
   if (const auto* chain = open || stuck ? chains_.signature_for(fit.step, fit.reason, fatal || stuck) : nullptr) {
     fit.signature = chain;
-    fit.weight = fatal ? chain->weight : Weight::passing;
+    // A host that boots may lack its network for a while, but no wait brings a permission.
+    fit.weight = fatal || (stuck && fit.reason->kind == ReasonKind::denied) ? chain->weight : Weight::passing;
   }
-  return fit;
 }
 
 void Ledger::weigh(const LogLine& line, std::string_view writer, const Matcher::Fit& fit) {
@@ -232,7 +236,6 @@ void Ledger::update(Sighting& sighting, const LogLine& line) const {
     sighting.longest_gap = std::max(sighting.longest_gap, gap);
   }
   ++sighting.count;
-  if (line.time == TimePoint()) sighting.count = std::max(sighting.count, repeats_stated_in(line.message));
   sighting.last = line.time;
   sighting.zoned = line.zoned;
   sighting.host = line.host;
@@ -291,6 +294,8 @@ void Ledger::recover(const Recovery& recovery, const LogLine& line) {
     // K3s may report its start while it is already on its way out.
     const bool at_once = line.time != TimePoint() && line.time == old.last && line.style == LogStyle::logrus;
     const bool same_run = old.fatal && old.pid == line.pid && (old.pid != 0 || at_once);
+    // People put kubectl's complaint above the log, whenever it came.
+    if (old.weight >= Weight::likely && old.message.starts_with("Unable to connect to the server")) return false;
     return may_be_same_host(old.host, line.host) && !is_later && !same_run &&
            puts_end_to(recovery, old.signature, old.component);
   };

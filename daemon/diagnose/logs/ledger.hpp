@@ -66,6 +66,7 @@ class Ledger {
 
   Matcher& matcher();
   Matcher::Fit fit_of(const LogLine& line, std::string_view writer);
+  void read_chain(const LogLine& line, std::string_view writer, Matcher::Fit& fit);
   void weigh(const LogLine& line, std::string_view writer, const Matcher::Fit& fit);
   void tally(const LogLine& line, std::string_view writer, const Matcher::Fit& fit);
   void note_match(const Signature& signature, Weight weight, const LogLine& line, std::string_view writer);
@@ -91,6 +92,7 @@ class Ledger {
   std::vector<GoodStart> starts_;
   bool trusts_starts_ = false;
   std::string previous_;
+  bool exit_explained_ = false;  // by the previous line
   std::uint64_t position_ = 0;
   std::int64_t direction_ = 0;       // steps forward in time, less those back
   std::array<TimePoint, 2> latest_;  // without a zone, and with one

@@ -44,12 +44,13 @@ std::uint32_t pid_in(std::string_view digits) {
 
 // What programs and systemctl print without a level.
 bool reads_as_error(std::string_view message) {
-  constexpr std::array starts{"Error", "error", "ERROR", "Fatal", "FATAL", "Failed ", "failed ", "Job for "};
+  constexpr std::array starts{"Error",   "error",    "ERROR",      "Fatal",      "FATAL",      "Failed ",
+                              "failed ", "Job for ", "Unable to ", "unable to ", "rpc error: "};
   return std::ranges::any_of(starts, [&](std::string_view start) { return message.starts_with(start); });
 }
 
-// The kubelet logs the reason for its exit as a plain error, and so do newer releases of RKE2 and K3s. People also
-// quote such a reason without its level.
+// The kubelet logs the reason for its exit as a plain error, and so do flannel and newer releases of RKE2 and K3s.
+// People also quote such a reason without its level.
 bool reads_as_exit(const LogLine& line) {
   if (line.level == LogLevel::info || line.level == LogLevel::warning) return false;
   static constexpr auto starts = std::to_array<std::string_view>({"Shutdown request received: ",
@@ -62,6 +63,7 @@ bool reads_as_exit(const LogLine& line) {
                                                                   "Failed to start cAdvisor",
                                                                   "Failed to register CRI auth",
                                                                   "Error running ProxyServer",
+                                                                  "Error starting controllers",
                                                                   "kube-proxy exited: ",
                                                                   "apiserver exited: ",
                                                                   "controller-manager exited: ",
@@ -71,7 +73,19 @@ bool reads_as_exit(const LogLine& line) {
                                                                   "starting kubernetes: ",
                                                                   "preparing server: ",
                                                                   "failed to bootstrap cluster data",
-                                                                  "Failed to reconcile with temporary etcd"});
+                                                                  "Failed to reconcile with temporary etcd",
+                                                                  "Failed to initialize internal modules",
+                                                                  "Failed to listen and serve",
+                                                                  "Failed to start networking",
+                                                                  "etcd cluster join failed",
+                                                                  "Failed to create SubnetManager",
+                                                                  "Error registering network",
+                                                                  "Failed to find any valid interface",
+                                                                  "Failed to find interface to use",
+                                                                  "SIGSEGV: ",
+                                                                  "SIGABRT: ",
+                                                                  "SIGBUS: ",
+                                                                  "SIGILL: "});
   auto message = line.message;
   skip_prefix(message, "msg=");
   skip_prefix(message, "\"");
@@ -268,8 +282,14 @@ bool LineParser::take_logrus(LogLine& line) const {
   return true;
 }
 
-void LineParser::read_etcd(LogLine& line) const {
+void LineParser::read_json(LogLine& line) const {
   auto rest = line.message;
+  // Kubernetes' programs, with logging-format=json. Only what is no error has a verbosity.
+  if (const auto at = rest.starts_with(R"({"ts":)") ? rest.find(R"("msg":)") : nowhere; at != nowhere) {
+    line.level = text::contains(rest, R"("v":)") ? LogLevel::info : LogLevel::error;
+    line.style = LogStyle::klog;
+    line.message = rest.substr(at + 6);
+  }
   if (!skip_prefix(rest, R"({"level":")")) return;
   line.level = level_named(rest);
   line.style = LogStyle::etcd;
@@ -281,6 +301,8 @@ void LineParser::read_etcd(LogLine& line) const {
     line.zoned = timed.zoned;
   }
   if (const auto at = rest.find(R"("msg":)"); at != nowhere) line.message = rest.substr(at + 6);
+  // etcd exits after this warning.
+  if (line.message.starts_with(R"("failed to verify flags")")) line.level = LogLevel::fatal;
 }
 
 LogLine LineParser::parse(std::string_view raw) {
@@ -302,7 +324,7 @@ LogLine LineParser::parse(std::string_view raw) {
                         (skip_to_syslog_stamp(line) || take_syslog_tag(line, true) || skip_unknown_prefix(line)));
     if (!taken || line.style == LogStyle::klog) break;
   }
-  read_etcd(line);
+  read_json(line);
 
   const auto after_pluses = rest.find_first_not_of('+');
   line.echo = after_pluses != 0 && after_pluses != nowhere && rest[after_pluses] == ' ';

@@ -37,7 +37,7 @@ class LineParser {
   std::string_view open_envelope(std::string_view object, LogLine& line);
   bool take_stamp(LogLine& line) const;
   bool take_logrus(LogLine& line) const;
-  void read_etcd(LogLine& line) const;
+  void read_json(LogLine& line) const;
 
   Calendar calendar_;
   std::string uncoloured_;

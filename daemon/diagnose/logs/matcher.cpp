@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "diagnose/logs/line.hpp"
 #include "diagnose/logs/remainder.hpp"
+#include "diagnose/logs/terms.hpp"
 
 namespace drover::diagnose {
 namespace {
@@ -136,7 +137,8 @@ Matcher::Fit Matcher::match(std::string_view message, const std::function<bool(c
       if (!options.unless.empty() && plain_fits(options.unless)) continue;
       fit.signature = &signature;
       fit.general = candidate >= all.size() - symptom_signatures().size() - status_signatures().size();
-      fit.weight = plain_fits(options.blocks_if) ? signature.weight : Weight::hint;
+      const bool of_workload = signature.fault.code.starts_with("host.") && plain_fits(terms::inside_workload);
+      fit.weight = plain_fits(options.blocks_if) && !of_workload ? signature.weight : Weight::hint;
     }
   }
   return fit;

@@ -32,7 +32,7 @@ bool has_open_quote(std::string_view line) {
   return open;
 }
 
-// The JSON in a line of an export, as one value. Entries of the journal, Docker and etcd are for the line parser.
+// The JSON in a line of an export, as one value. Entries of the journal, Docker, etcd and klog are for the line parser.
 std::string json_in(std::string_view line) {
   line = text::trim(line);
   if (const auto arrow = line.substr(0, 200).find(" => {"); arrow != std::string_view::npos)
@@ -40,7 +40,7 @@ std::string json_in(std::string_view line) {
   if (line.starts_with("[{")) return std::string(line);
   if (line.starts_with('{')) {
     const bool is_entry = text::contains(line.substr(0, 12), R"("level")") || line.starts_with(R"({"log":)") ||
-                          text::contains(line, R"("MESSAGE")");
+                          line.starts_with(R"({"ts":)") || text::contains(line, R"("MESSAGE")");
     return is_entry ? "" : std::string(line);
   }
   // An indented export has a member, or an item of a list, on each line.

@@ -77,8 +77,9 @@ std::span<const Recovery> recoveries() {
        "be applied"},
       {"starting remote watch of plans|waiting for probes|waiting for plan to be|waiting for cluster agent", "",
        {.faults = {faults::enroll::agent_stopped}}, R"(level=info msg="Starting remote watch of plans")"},
-      // Rancher asks for the cluster's agent only once the probes pass.
-      {"waiting for cluster agent", ": waiting for cluster agent to connect",
+      // Rancher asks for the cluster's agent, and for the Node, only once the probes pass.
+      {"waiting for cluster agent|waiting for node ref|waiting for providerid",
+       ": waiting for (cluster agent to connect|node ref$|providerid to be set$)",
        {.faults = {faults::probe::failing, faults::node::cni_not_ready}},
        "[INFO] configuring bootstrap node(s) custom-1f0a: waiting for cluster agent to connect"},
       {"provisioning done", "", {.components = "other"},

@@ -9,10 +9,8 @@
 namespace drover::diagnose {
 
 bool has_lasted(std::uint64_t count, TimePoint first, TimePoint last) {
-  // A first start waits for the CNI, and complains all the while.
-  constexpr Duration usual_start = 5min;
   constexpr std::uint64_t many_untimed_lines = 30;
-  return first == TimePoint() ? count >= many_untimed_lines : count >= 3 && last - first >= usual_start;
+  return first == TimePoint() ? count >= many_untimed_lines : count >= 3 && last - first >= lasting_time;
 }
 
 // Go puts the reason last, so a long line loses its middle.

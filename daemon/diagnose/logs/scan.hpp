@@ -79,6 +79,8 @@ struct UnexplainedError {
   bool operator==(const UnexplainedError&) const = default;
 };
 
+// A first start waits for the CNI, and complains all the while.
+inline constexpr Duration lasting_time = 5min;
 // Whether lines that a healthy start prints too have gone on for longer than a start does.
 bool has_lasted(std::uint64_t count, TimePoint first, TimePoint last);
 // A line's message as it is shown: on one line, not too long, and without what has the shape of a secret.

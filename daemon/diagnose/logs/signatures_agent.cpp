@@ -126,7 +126,7 @@ constexpr auto table = std::to_array<Signature>({
      "The agent cannot read its plan.",
      R"(level=error msg="[local] Error received when parsing plan: unexpected end of JSON input")",
      R"~(level=info msg="[local] Plan checksums differed (1f0a:77be)")~",
-     {.unless = R"(certificate|token|secret \S+ not)", .from = "agent runtime"}},
+     {.unless = R"(certificate|token|secret \S+ not|/manifests/)", .from = "agent runtime"}},
     {faults::plan::command_not_found,
      certain,
      component::agent,
@@ -156,7 +156,8 @@ constexpr auto table = std::to_array<Signature>({
      R"(level=info msg="[Applyinator] Command sh [-c run.sh] finished with err: <nil> and exit code: 1")",
      R"(level=info msg="[Applyinator] Command sh [-c rke2 etcd-snapshot list] finished with err: <nil> and )"
      R"(exit code: 1")"},
-    {faults::cluster::role_missing, likely, component::other, "waiting for at least one control plane", "",
+    {faults::cluster::role_missing, likely, component::other,
+     "waiting for at least one control plane|controlplane and worker nodes to be registered", "",
      "Rancher waits until etcd, control-plane and worker machines are all registered.",
      "[INFO] [planner] rkecluster fleet-default/c1: waiting for at least one control plane, etcd, and worker node to "
      "be registered",

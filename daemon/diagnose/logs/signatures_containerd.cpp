@@ -60,15 +60,23 @@ constexpr auto table = std::to_array<Signature>({
     // A workload's container may fail for its own reasons, but the pause container has none.
     {faults::runtime::containerd_failed, passing, component::containerd,
      "failed to create containerd task|failed to create containerd container|failed to get sandbox runtime|"
-     "failed to start sandbox container|failed to create shim",
+     "failed to start sandbox|failed to create shim|oci runtime create failed|failed to reserve sandbox name|get oci "
+     "runtime for sandbox|"
+     "sandbox container spec|failed to setup sandbox files|nri runpodsandbox",
      "runpodsandbox|createpodsandbox|create sandbox|pod sandbox", "containerd cannot start a pod's sandbox.",
      R"(level=error msg="RunPodSandbox for etcd-n1 failed" error="failed to create containerd task: failed )"
      R"(to mount rootfs component: invalid argument")",
      R"(level=error msg="StartContainer failed" error="failed to create containerd task: exec: no such file )"
      R"(or directory")"},
+    // Nor have those that come with the cluster.
+    {faults::runtime::containerd_failed, passing, component::containerd, "createcontainererror|runcontainererror",
+     R"(pod=kube-system/(?P<pod>(?:etcd|kube-|coredns|rke2-)\S+))", "containerd cannot create a container of {pod}.",
+     R"(E0302 08:00:01.000000 90 pod_workers.go:1301] "Error syncing pod" err="CreateContainerError" pod="kube-system/etcd-n1")",
+     R"(E0302 08:00:01.000000 90 pod_workers.go:1301] "Error syncing pod" err="CreateContainerError" pod="shop/web")"},
     {faults::runtime::containerd_failed, passing, component::containerd,
      "waiting for containerd startup|waiting for cri connection|waiting for cri startup|"
-     "container runtime is down|waiting for container runtime to become ready",
+     "container runtime is down|waiting for container runtime to become ready|container runtime sanity check "
+     "failed|response from boltdb open",
      "", "containerd does not answer on its socket.",
      R"(level=info msg="Waiting for containerd startup: rpc error: code = Unimplemented desc = unknown )"
      R"(service runtime.v1.RuntimeService")",
@@ -83,6 +91,19 @@ constexpr auto table = std::to_array<Signature>({
      R"(connect: connection refused")",
      R"(level=info msg=serving... address=/run/k3s/containerd/containerd.sock)",
      {.unless = "crio|dockershim|unix:///run/containerd|unix /run/containerd"}},
+    // These calls concern no single pod.
+    {faults::runtime::containerd_failed, passing, component::containerd,
+     "listpodsandbox|listcontainers|failed to list pod sandboxes|status from runtime service|version from runtime "
+     "service|"
+     "genericpleg: unable",
+     "^(?:list|failed to list|status|version|generic).*rpc error",
+     "containerd does not give the kubelet its list of containers.",
+     R"(E0302 08:00:01.000000 90 log.go:32] "ListContainers failed" err="rpc error: code = DeadlineExceeded")",
+     R"(E0302 08:00:01.000000 90 log.go:32] "ContainerStatus from runtime service failed" err="rpc error: not found")"},
+    {faults::runtime::containerd_failed, certain, component::containerd, "compiled_template",
+     R"(compiled_template:(?P<reason>.{1,160}))", "The template of containerd's config cannot be used: {reason}",
+     R"(level=info msg="Waiting to retrieve agent configuration: template: compiled_template:3: unexpected EOF")",
+     R"(level=info msg="Using containerd template at /var/lib/rancher/k3s/agent/etc/containerd/config.toml.tmpl")"},
 });
 
 }  // namespace containerd_rows

@@ -11,13 +11,28 @@ using enum Weight;
 
 constexpr auto table = std::to_array<Signature>({
     {faults::etcd::data_corrupt, certain, component::etcd,
-     "crc mismatch|wal: max entry size|wal: file not found|wal: snapshot not found|wal: slice bounds|"
+     "crc mismatch|wal: max entry size|wal: file not found|wal: snapshot |wal: slice bounds|wal: conflicting|"
+     "do not increase continuously|of the backend is missing|does not match with snapshot|failed to repair wal|"
      "recover v3 backend|find database snapshot file|recovering backend from snapshot|cannot be repaired|"
      "was the raft log corrupted|state.commit |corrupt cluster|alarm:corrupt|data inconsistency|"
      "unexpected smaller revision|find revision pair|cannot unmarshal event|snapshot missing hash",
      "", "etcd cannot read its data, or finds that it contradicts itself.",
      R"(level=fatal msg="Failed to reconcile with temporary etcd: walpb: crc mismatch")",
      R"({"level":"warn","ts":"2025-03-02T08:00:01.000Z","msg":"repaired","path":"0000-0000.wal"})"},
+    // An empty log leaves a member without its id.
+    {faults::etcd::data_corrupt,
+     likely,
+     component::etcd,
+     "cannot use none as id|tocommit(|snap: snapshot file|snap: empty snapshot|failed to unmarshal|cannot unmarshal "
+     "conf|"
+     "unexpected block type|assertion failed: |missing term information|read members from backend|failed to "
+     "nodetomember",
+     R"(none as id|tocommit|snap: |^failed to unmarshal (?:mvccpb|member|authpb|lease)|confstate|block type|)"
+     R"(^panic: assertion failed|missing term|from backend|nodetomember)",
+     "etcd exits, because a part of its data is missing or cannot be decoded.",
+     "panic: cannot use none as id",
+     R"(level=fatal msg="failed to unmarshal the config")",
+     {.from = "fatal"}},
     // containerd keeps its metadata in the same kind of file.
     {faults::etcd::data_corrupt,
      likely,
@@ -104,7 +119,8 @@ constexpr auto table = std::to_array<Signature>({
      R"(member","removed-remote-peer-id":"77be"})"},
     {faults::etcd::not_a_member, likely, component::etcd,
      "member count is unequal|has already been bootstrapped|peer urls already exists|"
-     "unmatched member while checking|t find local name",
+     "unmatched member while checking|t find local name|no match found for existing member|membership: peerurl exists|"
+     "membership: id removed",
      "", "The cluster's list of etcd members does not fit this server: it holds an earlier entry for it, or none.",
      R"(level=fatal msg="etcd cluster join failed: error validating peerURLs: member count is unequal")",
      R"(level=info msg="Managed etcd cluster bootstrap already complete and initialized")"},
@@ -122,7 +138,8 @@ constexpr auto table = std::to_array<Signature>({
     // Servers that start together take turns.
     {faults::etcd::learner_stuck, passing, component::etcd,
      "too many learner members|rpc not supported for learner|"
-     "can only promote a learner member which is in sync|not yet been promoted|retrieve etcd cluster member list",
+     "can only promote a learner member which is in sync|not yet been promoted|retrieve etcd cluster member list|"
+     "get member list from etcd cluster",
      "", "A new etcd member has not caught up, and no other can join until it has.",
      R"(level=info msg="Waiting for other members to finish joining etcd cluster: etcdserver: too many )"
      R"(learner members in cluster")",
@@ -145,7 +162,7 @@ constexpr auto table = std::to_array<Signature>({
      R"(long","took":"7.0s","error":"context canceled"})",
      {.unless = "error:"}},
     // K3s's SQLite, and the API server's own traces.
-    {faults::etcd::slow_disk, hint, component::etcd, "slow sql|guaranteedupdate etcd3",
+    {faults::etcd::slow_disk, hint, component::etcd, "slow sql| etcd3",
      R"(total time: (?P<duration>\d+(?:\.\d+)?s|\d{4,}ms))", "The datastore is slow: one request took {duration}.",
      R"(level=info msg="Slow SQL (started: 2025-03-02 08:00:01) (total time: 4.2s): INSERT INTO kine")",
      R"(level=info msg="Slow SQL (started: 2025-03-02 08:00:01) (total time: 620.1ms): INSERT INTO kine")"},
@@ -157,7 +174,8 @@ constexpr auto table = std::to_array<Signature>({
      R"({"level":"info","ts":"2025-03-02T08:00:01.000Z","msg":"published local member to cluster through )"
      R"(raft"})"},
     {faults::etcd::no_quorum, passing, component::etcd,
-     "etcdserver: no leader|is starting a new election|became pre-candidate|etcdserver: unhealthy cluster|"
+     "no leader at term|etcdserver: no leader|is starting a new election|became pre-candidate|etcdserver: unhealthy "
+     "cluster|"
      "false; no leader|not enough started members|timed out waiting for read index|authentication handshake "
      "failed: context deadline",
      "", "etcd has no leader, or cannot reach enough of its members.",
@@ -176,7 +194,8 @@ constexpr auto table = std::to_array<Signature>({
      "A client or member does not trust this etcd's certificate, so one of them is from another install.",
      R"({"level":"warn","msg":"rejected connection","error":"remote error: tls: bad certificate"})",
      R"({"level":"warn","msg":"rejected connection","error":"EOF"})"},
-    {faults::etcd::no_quorum, hint, component::etcd, "prober detected unhealthy status|health check for peer",
+    {faults::etcd::no_quorum, hint, component::etcd,
+     "prober detected unhealthy status|health check for peer|failed to reach the peer url",
      R"((?:dial tcp (?P<address>\S+:\d+).*)?$)",
      "etcd cannot reach one of its members[, {address}]. It keeps its quorum only while more than half are up.",
      R"({"level":"warn","ts":"2025-03-02T08:00:01.000Z","msg":"prober detected unhealthy )"

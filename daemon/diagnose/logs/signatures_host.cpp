@@ -51,8 +51,8 @@ constexpr auto table = std::to_array<Signature>({
      {.unless = "read-only|permission denied"}},
     {faults::host::disk_full, likely, component::kubelet,
      "attempting to reclaim|must evict pod|nodehasdiskpressure|[diskpressure]|"
-     "taint {node.kubernetes.io/disk-pressure|kubelethasdiskpressure|node was low on resource",
-     "ephemeral-storage|inodes|disk-?pressure",
+     "node.kubernetes.io/disk-pressure|kubelethasdiskpressure|node was low on resource|unable to evict any pods",
+     R"(ephemeral-storage|inodes|diskpressure|(?:taint .|^taints: )node.kubernetes.io/disk-pressure)",
      "The kubelet is short of disk space, so it deletes images and evicts pods.",
      R"(I0302 08:00:01.000000 90 eviction_manager.go:366] "Eviction manager: attempting to reclaim" )"
      R"(resourceName="ephemeral-storage")",
@@ -136,7 +136,8 @@ constexpr auto table = std::to_array<Signature>({
      R"(level=warning msg="exec: \"zfs\": executable file not found in $PATH")"},
     {faults::host::out_of_memory, certain, component::other, "killed process|oom killer|oom-kill",
      R"(killed process \d+ \((?P<process>rke2|k3s[\w-]*|etcd|kube-apiserver|kubelet|containerd)\)|)"
-     R"(^(?P<process2>rke2-\w+|k3s[\w-]*)\.service: (?:failed with result oom-kill|a process of this unit))",
+     R"(^(?P<process2>rke2-\w+|k3s[\w-]*)\.service: (?:failed with result oom-kill|a process of this unit)|)"
+     R"(oom-kill:constraint=constraint_none.*task=(?P<process3>rke2|k3s[\w-]*|etcd|kube-apiserver|kubelet|containerd),)",
      "The kernel killed {process} for lack of memory.",
      "Mar 02 08:00:01 n1 kernel: Out of memory: Killed process 2210 (kube-apiserver) total-vm:2210000kB",
      "Mar 02 08:00:01 n1 kernel: Memory cgroup out of memory: Killed process 9921 (java) total-vm:2210000kB"},
@@ -149,6 +150,13 @@ constexpr auto table = std::to_array<Signature>({
      "fatal error: runtime: out of memory",
      R"(level=error msg="mkdir /sys/fs/cgroup/memory/kubepods/x: cannot allocate memory")",
      {.unless = "/sys/fs/cgroup|bpf|seccomp"}},
+    {faults::host::out_of_memory, likely, component::other, "kubelethasinsufficientmemory", "^memorypressure true",
+     "The kubelet is short of memory, so it evicts pods.", "MemoryPressure   True   KubeletHasInsufficientMemory",
+     "MemoryPressure   False   KubeletHasSufficientMemory"},
+    {faults::host::out_of_memory, hint, component::kubelet, "attempting to reclaim|node was low on resource",
+     "(?:name=|resource: |reclaim )memory", "The kubelet is short of memory, so it evicts pods.",
+     R"(I0302 08:00:01.000000 90 eviction_manager.go:366] "Eviction manager: attempting to reclaim" resourceName="memory")",
+     R"(I0302 08:00:01.000000 90 eviction_manager.go:366] "Eviction manager: attempting to reclaim" resourceName="pids")"},
     {faults::host::out_of_memory,
      hint,
      component::other,
@@ -168,7 +176,7 @@ constexpr auto table = std::to_array<Signature>({
      R"(use")",
      R"(E0302 08:00:01.000000 90 proxier.go:1600] "can't open port, skipping it" err="listen tcp4 :31080: )"
      R"(bind: address already in use")",
-     {.unless = R"(nodeport|open port|hostport|listen unix|:3[0-2]\d\d\d:|cni)"}},
+     {.unless = R"(nodeport|open port|hostport|listen unix|:3[0-2]\d\d\d:|cni|startcontainer)"}},
     {faults::host::clock_skew, certain, any_component,
      "is before |certificate is not yet valid|used before issued|token is not valid yet",
      R"(current time (?P<now>\S+) is before (?P<start>[\dTZ:+-]+)|certificate is not yet valid|token used )"
@@ -231,9 +239,9 @@ constexpr auto table = std::to_array<Signature>({
      likely,
      any_component,
      "kernel error received|rule set generation id|rule_append failed|rule_insert failed|chain_add failed|"
-     "cannot open session to kernel|iptables is not available",
+     "table_add failed|cannot open session to kernel|iptables is not available",
      "iptables is not available|ipset.*(?:not supported|invalid argument|open session)|generation id: invalid "
-     "argument|failed .no such file",
+     "argument|failed .(?:no such file|operation not supported)",
      "The kernel lacks a netfilter module that the node's rules need.",
      R"(level=fatal msg="network policy controller: ipset v7.16: Kernel error received: set type not supported")",
      R"(level=error msg="iptables: RULE_APPEND failed (No such file or directory): rule in chain INPUT")",
@@ -252,6 +260,17 @@ constexpr auto table = std::to_array<Signature>({
      R"(operation not supported")",
      "E0302 08:00:01.000000 90 kubelet_network_linux.go:71] ip6tables: can't initialize table `nat': Table does not "
      "exist (do you need to insmod?)",
+     {.unless = "ip6tables|ipv6"}},
+    // A chain that another program has flushed gives the same words, once.
+    {faults::host::kernel_module,
+     passing,
+     any_component,
+     "no chain/target/match by that name",
+     "failed to (?:ensure|execute|setup|append)",
+     "iptables refuses the node's rules, as when a match's module is missing.",
+     "E0302 08:00:01.000000 90 proxier.go:677] Failed to ensure chain jumps: iptables: No chain/target/match by that "
+     "name.",
+     "E0302 08:00:01.000000 90 cleanup.go:70] Error flushing chain: iptables: No chain/target/match by that name.",
      {.unless = "ip6tables|ipv6"}},
     // In a container, or with the module built in, this does no harm.
     {faults::host::kernel_module, hint, component::runtime, "fatal: module |failed to load kernel module",

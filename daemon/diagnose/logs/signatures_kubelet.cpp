@@ -96,7 +96,7 @@ constexpr auto table = std::to_array<Signature>({
      R"(pair, expect string=string)",
      "E0302 08:00:01.000000 90 manager.go:1116] Failed to create existing container: write cpu.max: invalid argument "
      "for this cgroup",
-     {.from = "kubelet runtime"}},
+     {.unless = "for --(?:service-|etcd-|audit-|oidc-|secure-port|leader-elect|node-cidr)", .from = "kubelet runtime"}},
     {faults::kubelet::bad_value,
      certain,
      component::kubelet,
@@ -114,7 +114,7 @@ constexpr auto table = std::to_array<Signature>({
      "failed to parse kubelet flag|failed to validate kubelet|failed to load kubelet config|"
      "failed to set feature gates|failed to merge kubelet config|invalid kubelet configuration|"
      "invalid node allocatable configuration|unsupported eviction signal|"
-     "failed to construct kubelet dependencies: unknown",
+     "failed to construct kubelet dependencies: unknown|initialize logging: ",
      R"((?:failed to (?:parse|validate|load|merge) kubelet \w+(?: file)?[,:]|feature gates[^:]*:) (?:error: )"
      R"(|err=)?(?P<reason>.{1,200}?)(?:, path: .*)?$|$)",
      "The kubelet exits at start: it refuses its arguments or its config file[: {reason}].",
@@ -141,7 +141,7 @@ constexpr auto table = std::to_array<Signature>({
      R"(\"Static\"")",
      R"(E0302 08:00:01.000000 90 run.go:74] "command failed" err="failed to run Kubelet: could not open )"
      R"(/dev/kmsg")",
-     {.from = "kubelet runtime"}},
+     {.unless = "has some missing|err=unrecognized feature gate", .from = "kubelet runtime"}},
 });
 
 }  // namespace kubelet_rows

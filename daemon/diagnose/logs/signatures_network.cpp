@@ -23,10 +23,11 @@ constexpr auto table = std::to_array<Signature>({
      "dial tcp [::1]:6443: connect: network is unreachable", "dial tcp [::1]:6443: connect: connection refused"},
     {faults::net::node_address_missing, certain, any_component,
      "find interface with specified node ip|failed to validate nodeip|unable to find interface|"
-     "correct global unicast ip|was enabled but no ipv|find ip for interface|from cloud provider that matches ip",
+     "correct global unicast ip|was enabled but no ipv|find ip for interface|from cloud provider that matches ip|"
+     "unable to auto-detect an ipv4",
      R"((?P<reason>(?:failed to find interface|failed to validate nodeip|unable to find interface|interface \S+ )"
      R"(does not|)"
-     R"(ipv\d? was enabled but no|cant find ip|failed to get node address from).{0,160}))",
+     R"(ipv\d? was enabled but no|cant find ip|failed to get node address from|unable to auto-detect).{0,160}))",
      "The host lacks an address or interface that the node is to use: {reason}",
      R"(level=fatal msg="Failed to start networking: error getting node subnet: failed to find interface )"
      R"(with specified node ip")",
@@ -218,7 +219,7 @@ constexpr auto table = std::to_array<Signature>({
      "W0302 08:00:01.000000 90 reflector.go:539] failed to list *v1.Secret: dial tcp 127.0.0.1:6443: connect: "
      "connection refused",
      {.about = terms::management_server,
-      .unless = R"(:9345|:6443|127\.0\.0\.1:\d|curl: \(28\)|v1-(rke2|k3s)|webhook|localhost|/v2/)"}},
+      .unless = R"([: ]9345|[: ]6443|127\.0\.0\.1:\d|curl: \(28\)|v1-(rke2|k3s)|webhook|localhost|/v2/)"}},
     {faults::net::timeout,
      likely,
      component::agent,
@@ -228,7 +229,7 @@ constexpr auto table = std::to_array<Signature>({
      "The management server[ at {address}] does not answer.",
      "curl: (28) Failed to connect to rancher.example.org port 443: Connection timed out",
      R"(I0302 08:00:01.000000 90 prober.go:107] "Probe failed" output="dial tcp 10.42.0.9:8080: i/o timeout")",
-     {.about = terms::management_server, .unless = ":9345|:6443|v1-(rke2|k3s)|webhook|/v2/"}},
+     {.about = terms::management_server, .unless = "[: ]9345|[: ]6443|v1-(rke2|k3s)|webhook|/v2/"}},
 });
 
 }  // namespace network_rows

@@ -111,7 +111,7 @@ constexpr auto table = std::to_array<Signature>({
      "n1: instance not found, requeuing",
      "I0302 08:00:01.000000 1 search.go:186] No VM found in datacenter dc1, trying the next"},
     {faults::node::cni_not_ready, passing, component::kubelet,
-     "cni plugin not initialized|cni config uninitialized|networkpluginnotready|"
+     "container runtime network not ready|cni plugin not initialized|cni config uninitialized|networkpluginnotready|"
      "/run/flannel/subnet.env: no such|/var/lib/calico/nodename: no such",
      "", "The pod network is not set up on this node.",
      R"(E0302 08:00:01.000000 90 kubelet.go:2900] "Container runtime network not ready" )"
@@ -131,12 +131,13 @@ constexpr auto table = std::to_array<Signature>({
     {faults::node::cni_not_ready,
      passing,
      component::kubelet,
-     "failed (add)|calico/node is not ready|waiting for probes: calico",
-     R"(plugin type=(?:calico|flannel|cilium|multus)|calico/node is not|probes: calico$)",
+     "failed (add)|failed to setup network for sandbox|calico/node is not ready|waiting for probes: calico",
+     R"(plugin type=(?:calico|flannel|cilium|multus)|setup network for sandbox|calico/node is not|probes: calico$)",
      "The CNI is not ready on this node.",
      R"(Failed to create pod sandbox: plugin type="calico" failed (add): connection is unauthorized)",
      R"(Failed to create pod sandbox: plugin type="macvlan" failed (add): Link not found)",
-     {.unless = "networkattachment|network-attachment|macvlan|sriov|whereabouts|ipvlan|not found"}},
+     {.unless = "networkattachment|network-attachment|macvlan|sriov|whereabouts|ipvlan|not found|no space left|too "
+                "many open|insmod|not supported|context canceled"}},
     // Until kube-proxy has written its rules, a pod cannot reach the API server's Service.
     {faults::net::firewall, passing, any_component, "10.43.0.1:443: connect: no route to host", "",
      "Connections to the API server's Service are rejected, as firewalld does with traffic that it does not know.",
@@ -146,12 +147,18 @@ constexpr auto table = std::to_array<Signature>({
      "A pod cannot reach the API server's Service: kube-proxy does not work, or traffic between nodes is dropped.",
      "[ERROR] cannot read the cluster's settings: dial tcp 10.43.0.1:443: i/o timeout",
      "[ERROR] cannot read the cluster's settings: dial tcp 10.43.0.17:443: i/o timeout"},
-    {faults::node::not_ready, likely, component::kubelet, "pleg was last seen active", "",
+    {faults::node::not_ready,
+     likely,
+     component::kubelet,
+     "pleg was last seen active",
+     "",
      "The kubelet cannot list its containers in time, so the Node is NotReady.",
      R"(E0302 08:00:01.000000 90 kubelet.go:2452] "Skipping pod synchronization" err="PLEG is not healthy: )"
      R"(pleg was last seen active 3m5s ago")",
      R"(E0302 08:00:01.000000 90 kubelet.go:2452] "Skipping pod synchronization" err="PLEG is not healthy: )"
-     R"(pleg has yet to be successful")"},
+     R"(pleg has yet to be successful")",
+     // Older kubelets say this before their first list.
+     {.unless = "active 2562047h"}},
     {faults::node::not_ready,
      likely,
      any_component,
@@ -167,7 +174,8 @@ constexpr auto table = std::to_array<Signature>({
      "", "Rancher has not found the Node that belongs to a Machine.",
      "[INFO] [planner] rkecluster fleet-default/c1: waiting: custom-1f0a: Waiting for Node Ref",
      "[INFO] [planner] rkecluster fleet-default/c1: machine custom-1f0a has a node ref"},
-    {faults::node::cluster_agent_unreachable, passing, component::other, "waiting for cluster agent to connect", "",
+    {faults::node::cluster_agent_unreachable, passing, component::other,
+     "waiting for cluster agent to connect|cluster agent is not connected", "",
      "Rancher waits for cattle-cluster-agent to connect.",
      "[INFO] [planner] rkecluster fleet-default/c1: configuring bootstrap node(s) custom-1f0a: waiting for cluster "
      "agent to connect",

@@ -10,6 +10,25 @@ namespace symptom_rows {
 using enum Weight;
 
 constexpr auto table = std::to_array<Signature>({
+    // Calico, Cilium and flannel, in their own logs. Each may exit once or twice while the node starts.
+    {faults::node::cni_not_ready, passing, any_component,
+     "cni-installer/|startup/startup.go|startup/utils.go|felix/|subsys=|module=agent|module=k8s-client|"
+     "calico node failed to start|create subnetmanager|10.43.0.1:443",
+     R"(^calico node failed|create subnetmanager|already using the ipv4|unable to contact k8s api|)"
+     R"((?:cni-installer/|startup\.go).*(?:unable to|failed to query)|^(?:failed to start|daemon creation)|)"
+     R"(felix/.*failed to (?:complete ipset|program iptables))",
+     "The CNI's own log shows that it does not start or cannot set up this node.",
+     "2025-03-02 08:00:01.000 [ERROR][1] cni-installer/<nil> <nil>: Unable to create token for CNI kubeconfig",
+     "2025-03-02 08:00:01.000 [INFO][9] startup/startup.go 427: Early log level set to info"},
+    {faults::node::cni_not_ready,
+     likely,
+     any_component,
+     "subsys=|module=agent|felix/|startup/|error registering network",
+     "",
+     "The CNI's program exits with a fatal error.",
+     R"(level=fatal msg="Cannot attach a program" subsys=datapath-loader)",
+     R"(level=info msg="Attached a program" subsys=datapath-loader)",
+     {.from = "fatal"}},
     // Where a program ends on a network error, or the agent reports one, it matters whatever it is about.
     {faults::tls::name_mismatch,
      likely,
@@ -57,6 +76,9 @@ constexpr auto table = std::to_array<Signature>({
      R"(level=fatal msg="fetching the snapshot: dial tcp 10.1.0.7:5432: i/o timeout")",
      R"(level=error msg="Failed to save the snapshot: dial tcp 10.1.0.8:443: i/o timeout")",
      {.unless = R"(127\.0\.0\.1|localhost|\[::1\]|webhook|:9345|:6443)", .from = "fatal agent cluster-agent"}},
+    {faults::enroll::no_answer, likely, component::agent, "curl: (35)|curl: (52)|curl: (56)", "",
+     "The server closes curl's connection without an answer.", "curl: (52) Empty reply from server",
+     "curl: (23) Failed writing body"},
     {faults::enroll::no_answer, likely, component::agent, "error while connecting to kubernetes cluster", "",
      "The agent cannot connect to the management server.",
      R"(level=fatal msg="error while connecting to Kubernetes cluster: Get )"
@@ -125,7 +147,7 @@ constexpr auto table = std::to_array<Signature>({
      component::kubelet,
      "ensure lease exists|ensure node lease|failed to update lease|error updating node status|unable to register "
      "node|failed to list *|failed to watch *|unable to connect to the server",
-     R"((?:https://|server: dial tcp )(?P<address>[^/\s]+:644[34])\S* .*(?:deadline exceeded|timeout|refused|no )"
+     R"((?:https://|server: dial tcp )(?P<address>[^/\s]+:6?44[34])\S* .*(?:deadline exceeded|timeout|refused|no )"
      R"(route|reset by peer|eof|connection lost))",
      "No answer comes from the API server at {address}.",
      R"(E0302 08:00:01.000000 90 controller.go:145] "Failed to ensure lease exists" err="Get )"
@@ -151,7 +173,7 @@ constexpr auto table = std::to_array<Signature>({
      "did you specify the right host or port|waiting for control plane node|pod for kube-apiserver not synced|"
      "waiting to retrieve kube-proxy configuration|waiting for kubelet to be ready|egress proxy waiting for "
      "runtime|kube-apiserver pod not found|[::1]:6443: connect: connection "
-     "refused",
+     "refused|waiting for cloud-controller-manager privileges",
      "", "etcd or the API server has not come up. If their pods do not start, kubelet.log says why.",
      R"(level=info msg="Waiting for API server to become available")",
      R"(level=info msg="Kube API server is now running")"},

@@ -25,6 +25,9 @@ inline constexpr std::string_view system_image =
     R"(rancher/(rke2-|system-agent|hardened-|(mirrored-)?(pause|calico|cilium|coredns)|klipper-helm|rancher-agent))"
     R"(|rke2-runtime|system-agent-installer|sandbox image|runtime image|while staging|executing instruction|from endpoint|/pause:|calico/(cni|node)|cilium/cilium|flannel/flannel)";
 
+// What goes wrong inside a workload's container or volume says little of the host.
+inline constexpr std::string_view inside_workload = R"(kubernetes\.io/(csi|nfs|iscsi)/|^probe failed|^execsync)";
+
 // How Go says that nothing answered.
 inline constexpr std::string_view no_connection =
     "i/o timeout|no such host|connection refused|no route to host|network is unreachable|server misbehaving|"
