@@ -75,7 +75,9 @@ std::span<const ChainStep> chain_steps() {
   // clang-format off
   static constexpr ChainStep table[] = {
       {"creating storage endpoint|building kine|starting kine|kine backend|create driver for", "open its SQL datastore",
-       &runtime::datastore_failed, {{untrusted, &runtime::datastore_failed}, {wrong_name, &runtime::datastore_failed}}},
+       &runtime::datastore_failed,
+       {{untrusted, &runtime::datastore_failed}, {wrong_name, &runtime::datastore_failed},
+        {no_pem, &runtime::datastore_failed}}},
       {"snapshot path |download snapshot from s3|initialize s3 client|s3 config secret", "read the snapshot to restore",
        nullptr, {{missing, &runtime::bad_config}, {malformed, &runtime::bad_config}, {refused, &faults::net::refused},
                  {timeout, &faults::net::timeout}}},
@@ -101,7 +103,7 @@ std::span<const ChainStep> chain_steps() {
       {"extract runtime image|extracting data|list images in|stat image directory", "unpack its programs", nullptr,
        {{damaged, &image::digest_mismatch}}},
       {"private registry configuration|registries.yaml|get tls config for endpoint", "use registries.yaml",
-       &image::registries_invalid, {}},
+       &image::registries_invalid, {{no_pem, &image::registries_invalid}}},
       {"does not have a correct global unicast|find the interface|find any valid interface|get default interface|"
        "error looking up interface|error getting node subnet|find interface|address for interface|find vpn interface|"
        "getting primary nodeip|host ip unknown|get ip address of node|determine node ip", "choose a network interface",
@@ -134,7 +136,8 @@ std::span<const ChainStep> chain_steps() {
        {{unsupported, &faults::host::kernel_module}, {malformed, &runtime::bad_config}}},
       {"kube-proxy exited|running proxyserver|create proxier", "run kube-proxy", nullptr,
        {{unsupported, &faults::host::kernel_module}, {malformed, &runtime::bad_config}}},
-      {"apiserver exited|controller-manager exited|scheduler exited|pod template|error starting controllers|request for pod|limit for pod",
+      {"apiserver exited|controller-manager exited|scheduler exited|pod template|error starting controllers|"
+       "request for pod|limit for pod",
        "run a Kubernetes component", nullptr, {{malformed, &runtime::bad_config}, {missing, &runtime::bad_config}}},
       {"failed to run kubelet|kubelet exited|failed to start containermanager|failed to start kubelet",
        "run the kubelet", nullptr, {{malformed, &kubelet::bad_value}}},

@@ -81,7 +81,8 @@ constexpr auto table = std::to_array<Signature>({
      "first path segment in url|no help topic for|down-level server|k3s_url is defined|must run as root|requires "
      "embedded containerd|please pass --token|"
      "unsupported protocol scheme|flannel net config|while trying to read the file|unsupported cni",
-     R"((?P<reason>(?:first path segment|cacerts: unsupported protocol|^no help topic|incompatible down-level|k3s_url is defined|(?:server|agent) )"
+     R"((?P<reason>(?:first path segment|cacerts: unsupported protocol|^no help topic|incompatible down-level|)"
+     R"(k3s_url is defined|(?:server|agent) )"
      R"(must run as root|embedded registry mirror|)"
      R"(\S+ does not exist, please pass|subnet \S+ specified in the flannel|timeout while trying to read|)"
      R"(unsupported cni).{0,160}))",
@@ -104,9 +105,9 @@ constexpr auto table = std::to_array<Signature>({
      likely,
      component::runtime,
      "multus must be|multus is the first|must specify 1 or 2|version tag matching|expected exactly 5|"
-     "watching must be enabled|--disable-etcd|--disable-apiserver",
+     "--disable-etcd|--disable-apiserver",
      "",
-     "A program of the node exits over settings that are not valid, or do not go together.",
+     "RKE2 or K3s exits over settings that are not valid, or do not go together.",
      R"(level=fatal msg="multus must be used alongside another primary cni selection")",
      R"(level=info msg="Starting with --disable-etcd")",
      {.from = "fatal"}},

@@ -71,7 +71,8 @@ constexpr auto table = std::to_array<Signature>({
     // Nor have those that come with the cluster.
     {faults::runtime::containerd_failed, passing, component::containerd, "createcontainererror|runcontainererror",
      R"(pod=kube-system/(?P<pod>(?:etcd|kube-|coredns|rke2-)\S+))", "containerd cannot create a container of {pod}.",
-     R"(E0302 08:00:01.000000 90 pod_workers.go:1301] "Error syncing pod" err="CreateContainerError" pod="kube-system/etcd-n1")",
+     R"(E0302 08:00:01.000000 90 pod_workers.go:1301] "Error syncing pod" err="CreateContainerError" )"
+     R"(pod="kube-system/etcd-n1")",
      R"(E0302 08:00:01.000000 90 pod_workers.go:1301] "Error syncing pod" err="CreateContainerError" pod="shop/web")"},
     {faults::runtime::containerd_failed, passing, component::containerd,
      "waiting for containerd startup|waiting for cri connection|waiting for cri startup|"

@@ -23,12 +23,10 @@ constexpr auto table = std::to_array<Signature>({
     {faults::etcd::data_corrupt,
      likely,
      component::etcd,
-     "cannot use none as id|tocommit(|snap: snapshot file|snap: empty snapshot|failed to unmarshal|cannot unmarshal "
-     "conf|"
-     "unexpected block type|assertion failed: |missing term information|read members from backend|failed to "
-     "nodetomember",
-     R"(none as id|tocommit|snap: |^failed to unmarshal (?:mvccpb|member|authpb|lease)|confstate|block type|)"
-     R"(^panic: assertion failed|missing term|from backend|nodetomember)",
+     "cannot use none as id|tocommit(|snap: snapshot file|snap: empty snapshot|unmarshal mvccpb|unmarshal member|"
+     "unmarshal lease proto|unmarshal confstate|unexpected block type|panic: assertion failed|"
+     "missing term information|read members from backend|failed to nodetomember",
+     "",
      "etcd exits, because a part of its data is missing or cannot be decoded.",
      "panic: cannot use none as id",
      R"(level=fatal msg="failed to unmarshal the config")",

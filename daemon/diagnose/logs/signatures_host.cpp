@@ -137,7 +137,8 @@ constexpr auto table = std::to_array<Signature>({
     {faults::host::out_of_memory, certain, component::other, "killed process|oom killer|oom-kill",
      R"(killed process \d+ \((?P<process>rke2|k3s[\w-]*|etcd|kube-apiserver|kubelet|containerd)\)|)"
      R"(^(?P<process2>rke2-\w+|k3s[\w-]*)\.service: (?:failed with result oom-kill|a process of this unit)|)"
-     R"(oom-kill:constraint=constraint_none.*task=(?P<process3>rke2|k3s[\w-]*|etcd|kube-apiserver|kubelet|containerd),)",
+     R"(oom-kill:constraint=constraint_none.*task=(?P<process3>rke2|k3s[\w-]*|etcd|kube-apiserver|kubelet|)"
+     R"(containerd),)",
      "The kernel killed {process} for lack of memory.",
      "Mar 02 08:00:01 n1 kernel: Out of memory: Killed process 2210 (kube-apiserver) total-vm:2210000kB",
      "Mar 02 08:00:01 n1 kernel: Memory cgroup out of memory: Killed process 9921 (java) total-vm:2210000kB"},
@@ -155,8 +156,10 @@ constexpr auto table = std::to_array<Signature>({
      "MemoryPressure   False   KubeletHasSufficientMemory"},
     {faults::host::out_of_memory, hint, component::kubelet, "attempting to reclaim|node was low on resource",
      "(?:name=|resource: |reclaim )memory", "The kubelet is short of memory, so it evicts pods.",
-     R"(I0302 08:00:01.000000 90 eviction_manager.go:366] "Eviction manager: attempting to reclaim" resourceName="memory")",
-     R"(I0302 08:00:01.000000 90 eviction_manager.go:366] "Eviction manager: attempting to reclaim" resourceName="pids")"},
+     R"(I0302 08:00:01.000000 90 eviction_manager.go:366] "Eviction manager: attempting to reclaim" )"
+     R"(resourceName="memory")",
+     R"(I0302 08:00:01.000000 90 eviction_manager.go:366] "Eviction manager: attempting to reclaim" )"
+     R"(resourceName="pids")"},
     {faults::host::out_of_memory,
      hint,
      component::other,

@@ -62,7 +62,8 @@ constexpr auto table = std::to_array<Signature>({
      "systemd[1]: k3s.service: Main process exited, code=exited, status=1/FAILURE"},
     // RKE2 also ends with status 1 when it is told to stop.
     {faults::runtime::crash_loop, passing, component::runtime, "main process exited|failed with result",
-     R"(^(?P<unit>rke2-\w+|k3s[\w-]*)\.service: (?:main process exited, code=(?:killed, status=9/|exited, status=[1-9])|)"
+     R"(^(?P<unit>rke2-\w+|k3s[\w-]*)\.service: (?:main process exited, code=(?:killed, status=9/|exited, )"
+     R"(status=[1-9])|)"
      R"(failed with result (?:exit-code|protocol|core-dump)))",
      "{unit} has exited with an error. The reason is in the lines before that.",
      "systemd[1]: k3s.service: Main process exited, code=exited, status=1/FAILURE",
@@ -108,7 +109,8 @@ constexpr auto table = std::to_array<Signature>({
      "cattle-system   cattle-cluster-agent-1f0a-x   0/1   CrashLoopBackOff   2   1m",
      "cattle-system   cattle-cluster-agent-1f0a-x   1/1   Running   0   2h"},
     {faults::node::cni_not_ready, passing, component::other, "crashloopbackoff|init:error|containererror",
-     R"((?P<pod>(?:canal|rke2-canal|calico-node|cilium|kube-flannel-ds|rke2-multus)-\w{5}) \d/\d (?:init:)?(?:crashloopbackoff|\w*error))",
+     R"((?P<pod>(?:canal|rke2-canal|calico-node|cilium|kube-flannel-ds|rke2-multus)-\w{5}) \d/\d )"
+     R"((?:init:)?(?:crashloopbackoff|\w*error))",
      "The CNI's pod {pod} keeps exiting.", "kube-system   rke2-canal-x7k2p   0/2   Init:CrashLoopBackOff   2   1m",
      "kube-system   rke2-canal-x7k2p   2/2   Running   0   2h"},
     {faults::runtime::crash_loop,
@@ -121,7 +123,8 @@ constexpr auto table = std::to_array<Signature>({
      "shop   web-1   0/1   CrashLoopBackOff   2   1m",
      {.about = "^(?:kube-system |(?:pod/)?kube-)"}},
     {faults::image::unreachable, passing, component::other, "imagepullbackoff|errimagepull",
-     R"((?P<pod>(?:rke2-canal|calico-node|cilium|coredns|helm-install|cattle-cluster-agent)-\S+) 0/\d (?:init:)?(?:image|err))",
+     R"((?P<pod>(?:rke2-canal|calico-node|cilium|coredns|helm-install|cattle-cluster-agent)-\S+) 0/\d )"
+     R"((?:init:)?(?:image|err))",
      "The image of the system pod {pod} cannot be pulled.",
      "kube-system   rke2-canal-x7k2p   0/2   Init:ImagePullBackOff   0   1m",
      "shop   web-1   0/1   ImagePullBackOff   0   1m"},
