@@ -35,7 +35,8 @@ def keep_current(refresh: Callable[[], None], complaint: str) -> None:
 
 class Balancer:
     """Uses the first server that accepts. Those it has learned of are kept in `state`, for as long
-    as the default stays the same. One that is no longer listed loses its connections."""
+    as the default stays the same. One that is no longer listed loses its connections. If that is
+    the default, it remains as the last resort."""
 
     def __init__(self, state: Path, port: int, default: str = ""):
         self._state = state
@@ -52,8 +53,10 @@ class Balancer:
 
     def update(self, servers: list[str]) -> None:
         if servers and servers != self.servers:
-            removed = set(self.servers) - {*servers, self._default}
+            removed = set(self.servers) - set(servers)
             self.servers = servers
+            if self._last_good in removed:
+                self._last_good = ""
             for connection, server in list(self._connections.items()):
                 if server in removed:
                     with contextlib.suppress(OSError):
