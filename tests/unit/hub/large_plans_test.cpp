@@ -153,6 +153,7 @@ TEST_CASE_FIXTURE(SharingHub, "a round that has rendered in slices decides nothi
 TEST_CASE_FIXTURE(QuietHub, "of many workers that may restart at once, those put off are untouched until their round") {
   two_servers();
   std::vector<NodePtr> workers;
+  workers.reserve(230);
   for (int number = 0; number < 230; ++number) workers.push_back(connect(fmt::format("w{}", number), {.worker = true}));
   const auto with_plan = [&] {
     return std::ranges::count_if(workers, [](const NodePtr& node) { return node->has_desired_plan(); });
