@@ -390,7 +390,8 @@ LogScan Ledger::result(ScannedSource& source) {
   source.understood = counts_.understood;
   source.errors = counts_.errors;
   source.known_errors = counts_.known_errors;
-  source.span = std::max(newest_[0] - oldest_[0], newest_[1] - oldest_[1]);
+  // A garbled year can make it longer than any duration that a bundle can hold.
+  source.span = std::min<Duration>(std::max(newest_[0] - oldest_[0], newest_[1] - oldest_[1]), std::chrono::years(10));
   runs_.describe(source);
   const auto end = [&](bool zoned) { return newest_.at(zoned ? 1 : 0); };
   scan.unexplained = remainder_.result(source_, {position_, end}, source.started_well);

@@ -155,6 +155,13 @@ TEST_CASE("nothing that looks like a secret is kept, and the result survives JSO
   CHECK(log_scan_from_json(testing::must(json::parse_object(stored))) == scan);
 }
 
+TEST_CASE("a log with a garbled year survives JSON") {
+  const auto line = rke2_says(0, "fatal", "strange");
+  const auto scan = scan_of_text(text::replace_all(line, "2025", "0156") + line);
+  REQUIRE(scan.sources.size() == 1);
+  CHECK(log_scan_from_json(testing::must(json::parse_object(json::dump(to_json(scan))))) == scan);
+}
+
 TEST_CASE("which evidence counts") {
   const std::string no_server = "failed to get CA certs: EOF";
   const std::string no_cni = "cni plugin not initialized";
