@@ -68,6 +68,13 @@ def saved_records(steps: list[str]) -> range:
     return range(synced, renamed + 1)
 
 
+def claim_outran_its_note(steps: list[str], power_lost: bool) -> bool:
+    """Rancher may have the claim, and the node no note that it was its own."""
+    noted = r"^rename (\S*)/rancher-delivery.json " + (r"(?s:.*)^sync \1$" if power_lost else "")
+    done = "\n".join(steps)
+    return bool(re.search("^send PUT ", done, re.M)) and not re.search(noted, done, re.M)
+
+
 @pytest.mark.parametrize("phase", ["apply", "report"])
 def test_a_plan_runs_to_its_end_once(site, server, new_node, disk, phase):
     files = MockServer(site, {"/download": Response(body=DOWNLOAD), "/healthz": Response()})
@@ -102,6 +109,10 @@ def test_a_plan_runs_to_its_end_once(site, server, new_node, disk, phase):
 
             # A run that had started and not ended, and no other, is followed by a second.
             allowed = {2 if count == 1 else 1 for count in (saves if disk else saves[-1:])}
+            if claim_outran_its_note(steps, bool(disk)):
+                # The Secret then reads as if another agent had been interrupted.
+                assert node.attempts() in ([(0, 1)], [(0, 2)])
+                allowed = {1, 2}
             assert node.attempts()[-1][1] in allowed, node.attempts()
             assert (node.home / "download").read_bytes() == DOWNLOAD
             assert node.files() - clean.files() <= GONE_WITH_THE_NEXT

@@ -54,7 +54,9 @@ def an_outage(to_host: str | None, from_host: str | None, scene: Scene) -> None:
             assert re.search(f"Lost the hub.*{SILENT}", node.host.journal("-t", "drover"))
         if from_host is not None:
             node.hub.process.wait_for_output(f"{node.name} is disconnected: .*{SILENT}")
-    assert ranched.machine.text("applied-checksum") == ""
+    # Where packets still leave the node, its result can arrive on the connection that it has kept.
+    if from_host is not None:
+        assert ranched.machine.text("applied-checksum") == ""
     for fault in faults:
         fault.end()
     ranched.wait_applied()
