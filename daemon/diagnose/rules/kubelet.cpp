@@ -35,10 +35,19 @@ const Argument* last_of(const std::vector<Argument>& arguments, std::string_view
   return found == arguments.rend() ? nullptr : &*found;
 }
 
+// One that keeps exiting answers for a moment after each start, which is too short for the agent's probe to pass.
+bool kubelet_keeps_running(const Facts& facts) {
+  const auto fails = [](const model::ProbeState& probe) {
+    return probe.last.probe == "kubelet" && !probe.last.healthy;
+  };
+  if (facts.agent.state && std::ranges::any_of(facts.agent.state->probes, fails)) return false;
+  return is_healthy(facts, "kubelet").value_or(false);
+}
+
 // A kubelet that runs was started before the change, and meets it only at its next start.
 void add_fatal(const Facts& facts, Findings& found, const Code& code, std::string_view why,
                std::vector<model::Evidence> evidence, model::Details details) {
-  const bool runs = is_healthy(facts, "kubelet").value_or(false);
+  const bool runs = kubelet_keeps_running(facts);
   const auto* verb = runs || facts.before_install ? "will exit at its next start" : "exits at start";
   add(found, code, fmt::format("The kubelet {}: {}.", verb, why), std::move(evidence), std::move(details)).severity =
       blocking_if(!runs);

@@ -161,6 +161,16 @@ TEST_CASE("nm-cloud-setup holds an install only for a release that is known to r
   CHECK(obstacles_in(judge(facts)).size() == 1);
 }
 
+TEST_CASE("a kubelet that answers between two exits is still blocked") {
+  auto facts = well_server();
+  set(facts, "node-label", "node-role.kubernetes.io/worker=true");
+  under_drover(facts, model::Stage::starting, 2s);
+  facts.agent.state->probes = {{.last = {"kubelet", true}, .since = noon}};
+  CHECK_FALSE(blocks(facts));
+  facts.agent.state->probes[0].last.healthy = false;
+  CHECK(blocks(facts));
+}
+
 TEST_CASE("what would stop the next start is a warning while all runs") {
   auto facts = well_server();
   set(facts, "node-label", "node-role.kubernetes.io/worker=true");
