@@ -34,9 +34,11 @@ def pytest_addoption(parser):
     parser.addoption("--keep-lab", action="store_true", help="leave a failed test's lab running")
 
 
-def pytest_configure():
+def pytest_configure(config):
     # A background job ignores SIGINT, and the commands that tests interrupt would inherit that.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Workers inherit the change. They cannot make it, as they may run outside the main thread.
+    if not hasattr(config, "workerinput"):
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config, items):

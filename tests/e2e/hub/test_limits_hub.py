@@ -261,18 +261,20 @@ def call(hub: RunningHub, line: str) -> socket.socket:
     return client
 
 
-def test_the_control_socket(hub):
+def test_a_call_on_the_control_socket(hub):
     asked = '{"method":"nodes"}'
     for size, expected in (32 * MIB, '"result"'), (32 * MIB + 1, "limit of 32.0 MiB"):
         with call(hub, padded(asked, size) + "\n") as client, client.makefile() as lines:
             assert expected in lines.readline()
-    silent = [call(hub, "") for _ in range(127)]
-    hub("nodes")
-    silent.append(call(hub, ""))
+
+
+def test_clients_of_the_control_socket(hub):
+    # The refusal comes first, since an answered client counts until the hub has seen it go.
+    silent = [call(hub, "") for _ in range(128)]
     status, error = hub.refusal("nodes")
     assert status == 1 and "limit of 128 clients" in error["message"]
     silent.pop().close()
-    wait_for(lambda: hub("nodes"), 60, "room for a client")
+    wait_for(lambda: hub("nodes"), 60, "room for the 128th client")
 
 
 def test_refused_enrolments_never_hold_up_a_good_one(hub):
