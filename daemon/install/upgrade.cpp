@@ -1,5 +1,6 @@
 #include "install/upgrade.hpp"
 
+#include <algorithm>
 #include <csignal>
 #include <unistd.h>
 
@@ -26,6 +27,8 @@ constexpr const char* packaged_program = "/usr/bin/drover";
 constexpr Duration upgrade_poll = 100ms;
 // A binary that says READY=1 and then dies has not come up.
 constexpr Duration upgrade_settling = 2s;
+// However little time the new binary was given, the old one gets this long to come back.
+constexpr Duration least_patience_with_old = 30s;
 
 struct UpgradeTarget {
   Path binary;
@@ -167,7 +170,8 @@ Task<Status> restart_and_await(const std::string& unit, bool was_ready, const Up
   co_return co_await await_service(unit, *invocation, was_ready, order);
 }
 
-Task<Failure> roll_back(const UpgradeTarget& installed, const UpgradeOrder& order, const Error& cause) {
+Task<Failure> roll_back(const UpgradeTarget& installed, UpgradeOrder order, const Error& cause) {
+  order.timeout = std::max(order.timeout, least_patience_with_old);
   const auto what = "the new drover did not become ready: " + cause.message;
   auto restored = co_await move_program(installed.beside(".previous"), installed.binary);
   // One that never came up runs no plan, and may not heed the SIGTERM that systemd waits an hour on.

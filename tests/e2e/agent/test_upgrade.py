@@ -73,6 +73,18 @@ def test_the_old_binary_comes_back_by_itself(host, service, message):
 
 
 @pytest.mark.slow
+def test_the_old_binary_may_take_longer_than_the_timeout(host):
+    old, drop_in = host.read_bytes(BINARY), f"/run/systemd/system/{RANCHER_UNIT}.d/slow.conf"
+    host.write(NEW, faulty("sleep 600"))
+    host.write(drop_in, "[Service]\nExecStartPre=/bin/sleep 4\n")
+    host.run("systemctl daemon-reload")
+    result = host.run(f"drover upgrade {NEW} --timeout 2s", check=False)
+    host.run(f"rm {drop_in} && systemctl daemon-reload")
+    assert result.returncode == 1 and "The old one is back, and running" in result.stderr
+    assert runs(host, old)
+
+
+@pytest.mark.slow
 def test_it_comes_back_when_the_terminal_is_lost_too(host):
     old = host.read_bytes(BINARY)
     host.write(NEW, faulty("sleep 600"))
