@@ -63,6 +63,10 @@ Result<std::size_t> read_some(int descriptor, char* buffer, std::size_t size, co
 
 Result<std::string> read_all(int descriptor, const Path& name, std::size_t limit) {
   std::string content;
+  // Growing a large string in steps leaves about as much again behind on the heap.
+  if (struct stat file{}; ::fstat(descriptor, &file) == 0 && std::cmp_greater(file.st_size, read_chunk)) {
+    content.reserve(std::min(static_cast<std::size_t>(file.st_size), limit) + read_chunk);
+  }
   for (;;) {
     const auto before = content.size();
     const auto wanted = std::clamp(before, 4 * limits::kib, read_chunk);
@@ -198,6 +202,12 @@ Status sync_directory(const Path& path) {
   // Some file systems cannot sync a folder, and say EINVAL.
   if (::fsync(folder->get()) != 0 && errno != EINVAL) return file_failure("syncing", path);
   return {};
+}
+
+Status move_path(const Path& from, const Path& to) {
+  if (::rename(from.c_str(), to.c_str()) == 0) return sync_directory(folder_of(to));
+  const int error_number = errno;
+  return os_failure(error_number, "moving " + from.string() + " to " + to.string());
 }
 
 Status remove_path(const Path& path) {

@@ -80,6 +80,8 @@ Result<bool> update_file(const Path& path, std::string_view content, const Permi
 Status make_directories(const Path& path, mode_t mode = 0755);
 Status set_permissions(const Path& path, const Permissions& permissions);
 Status sync_directory(const Path& path);
+// rename(2), which replaces `to`, and then a sync of the folder that it is in.
+Status move_path(const Path& from, const Path& to);
 // Removes a file or a whole folder. A missing one is no error.
 Status remove_path(const Path& path);
 // Entries in name order. A missing folder has none.

@@ -20,6 +20,10 @@ std::string seal_of(std::string_view covered) {
   return seal_with(sha256_hex(covered));
 }
 
+Status prepare_place(const Path& path) {
+  return make_directories(path.parent_path(), 0700).map([&] { make_way_for(path); });
+}
+
 }  // namespace
 
 std::string sealed(const json::Object& object) {
@@ -45,15 +49,13 @@ json::Object read_state(const Path& path) {
 }
 
 Status write_state(const Path& path, std::string_view content) {
-  if (auto made = make_directories(path.parent_path(), 0700); !made) return made;
-  make_way_for(path);
+  if (auto prepared = prepare_place(path); !prepared) return prepared;
   if (const auto written = update_file(path, content); !written) return fail(written);
   return {};
 }
 
 Status save_state_in_pieces(const Path& path, const MemberWriter& write_members) {
-  if (auto made = make_directories(path.parent_path(), 0700); !made) return made;
-  make_way_for(path);
+  if (auto prepared = prepare_place(path); !prepared) return prepared;
   auto file = AtomicFile::create(path);
   if (!file) return fail(file);
   Sha256 sum;

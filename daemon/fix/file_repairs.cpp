@@ -1,8 +1,6 @@
 #include "fix/file_repairs.hpp"
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdio>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -27,12 +25,6 @@ Status check_may_change(const Path& file) {
   return {};
 }
 
-Status rename_file(const Path& from, const Path& to) {
-  if (std::rename(from.c_str(), to.c_str()) != 0)
-    return os_failure(errno, fmt::format("moving {} to {}", from.string(), to.string()));
-  return sync_directory(to.parent_path());
-}
-
 // The name "FILE.old", made free.
 Result<Path> place_aside(const Path& file) {
   Path aside = file.string() + ".old";
@@ -43,7 +35,7 @@ Result<Path> place_aside(const Path& file) {
   if (!is_taken(aside)) return aside;
   for (int number = 1;; ++number) {
     const Path numbered = fmt::format("{}.~{}~", aside.string(), number);
-    if (!is_taken(numbered)) return rename_file(aside, numbered).map([&] { return Path(aside); });
+    if (!is_taken(numbered)) return move_path(aside, numbered).map([&] { return Path(aside); });
   }
 }
 
@@ -67,7 +59,7 @@ bool is_last_word(const std::vector<std::string>& present, const std::string& li
 
 Status move_aside(const Path& file) {
   if (auto allowed = check_may_change(file); !allowed || !path_exists(file)) return allowed;
-  return place_aside(file).and_then([&](const Path& aside) { return rename_file(file, aside); });
+  return place_aside(file).and_then([&](const Path& aside) { return move_path(file, aside); });
 }
 
 Status add_lines(const Path& file, std::span<const std::string> lines) {

@@ -96,11 +96,11 @@ Status verify_and_place(const Path& partial, const Path& path, const std::string
   }
   const auto file = open_file(partial, O_RDONLY);
   if (!file) return fail(file);
-  if (::fsync(file->get()) != 0 || ::rename(partial.c_str(), path.c_str()) != 0) {
+  if (::fsync(file->get()) != 0) {
     const int error_number = errno;
     return os_failure(error_number, "writing " + path.string());
   }
-  return sync_directory(partial.parent_path());
+  return move_path(partial, path);
 }
 
 }  // namespace

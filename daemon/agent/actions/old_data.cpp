@@ -1,8 +1,5 @@
 #include "agent/actions/old_data.hpp"
 
-#include <cerrno>
-#include <cstdio>
-
 #include <fmt/format.h>
 
 #include "base/time.hpp"
@@ -13,9 +10,7 @@ namespace {
 Status rename_if_there(const Path& from, const Path& to) {
   if (!path_exists(from)) return {};
   if (path_exists(to)) return fail(fmt::format("{} cannot be moved, since {} exists", from.string(), to.string()));
-  if (std::rename(from.c_str(), to.c_str()) == 0) return sync_directory(from.parent_path());
-  const int error_number = errno;
-  return os_failure(error_number, fmt::format("moving {} to {}", from.string(), to.string()));
+  return move_path(from, to);
 }
 
 Status rename_each(const std::vector<Path>& paths, const std::string& from_suffix, const std::string& to_suffix) {

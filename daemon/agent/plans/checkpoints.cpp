@@ -63,10 +63,7 @@ Checkpoints examine_checkpoints(const std::string& runtime, const std::string& e
 
 Status move_checkpoints_aside(const std::vector<Path>& files) {
   for (const auto& file : files) {
-    std::error_code error;
-    std::filesystem::rename(file, file.string() + ".old", error);
-    if (error) return os_failure(error.value(), "moving " + file.string() + " aside");
-    if (auto synced = sync_directory(file.parent_path()); !synced) return synced;
+    if (auto moved = move_path(file, file.string() + ".old"); !moved) return moved;
   }
   return {};
 }

@@ -83,10 +83,7 @@ Status RecordStore::stage_plan(std::string_view bytes, const std::string& in_use
 Status RecordStore::settle_plan(const std::string& in_use) const {
   if (!plan_in(staged_file_, in_use)) return {};
   make_way_for(plan_file_);
-  std::error_code error;
-  std::filesystem::rename(staged_file_, plan_file_, error);
-  if (error) return os_failure(error.value(), "replacing " + plan_file_.string());
-  return sync_directory(plan_file_.parent_path());
+  return move_path(staged_file_, plan_file_);
 }
 
 std::optional<std::string> RecordStore::load_plan(const std::string& checksum) const {

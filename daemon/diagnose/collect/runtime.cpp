@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "base/cluster_token.hpp"
 #include "base/masking.hpp"
 #include "base/text.hpp"
 #include "diagnose/collect/collectors.hpp"
@@ -106,7 +107,7 @@ void read_token(Look& look, const plans::Config& config) {
     look.facts.redactor.add(password);
     return password;
   };
-  if (token.starts_with("K10") && token.find("::") == 67) runtime.token_ca_hash = token.substr(3, 64);
+  if (const auto hash = split_token(token).ca_hash; hash.size() == 64) runtime.token_ca_hash = hash;
   const auto given = password_of(token);
   const auto stored = password_of(std::string(text::trim(look.tree.read(runtime.data_dir + "/server/token"))));
   runtime.token_differs_from_data =

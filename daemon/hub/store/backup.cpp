@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cerrno>
-#include <cstdio>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -30,11 +29,6 @@ struct Draft {
     for (const char* suffix : database_suffixes) unlink((path.string() + suffix).c_str());
   }
 };
-
-Status move_file(const Path& from, const Path& to) {
-  if (std::rename(from.c_str(), to.c_str()) != 0) return os_failure(errno, "writing " + to.string());
-  return sync_directory(to.parent_path());
-}
 
 Status copy_bytes(const Path& from, const Path& to) {
   const auto source = open_file(from, O_RDONLY);
@@ -82,7 +76,7 @@ Status set_database_aside(const Path& database, const Path& folder) {
   for (const char* suffix : database_suffixes) {
     const Path file = database.string() + suffix;
     if (!path_exists(file)) continue;
-    if (auto moved = move_file(file, folder / file.filename()); !moved) return moved;
+    if (auto moved = move_path(file, folder / file.filename()); !moved) return moved;
   }
   return {};
 }
@@ -117,7 +111,7 @@ Result<Backup> back_up(const Path& data_dir, const Path& file) {
     return seal_copy(draft.path);
   });
   if (!nodes) return fail(nodes, "writing " + target.string());
-  if (const auto moved = move_file(draft.path, target); !moved) return fail(moved);
+  if (const auto moved = move_path(draft.path, target); !moved) return fail(moved);
   return Backup{target, *nodes};
 }
 
@@ -145,7 +139,7 @@ Result<Restored> restore(const Path& data_dir, const Path& file, bool replace, c
           .and_then([&] { return give_to_owner_of(data_dir, data_dir / "lock"); })
           .and_then(
               [&] { return occupied ? set_database_aside(target, aside) : remove_path(CommitCounter(target).path()); })
-          .and_then([&] { return move_file(draft.path, target); });
+          .and_then([&] { return move_path(draft.path, target); });
   if (!placed) return fail(placed);
   return Restored{{file, *nodes}, occupied ? aside : Path()};
 }
