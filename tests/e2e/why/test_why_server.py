@@ -217,8 +217,10 @@ def test_a_silent_first_name_server_is_no_fault(joined):
         }.items()
     ],
 )
-def test_join(joined, code, wrong):
-    host, rancher = joined
+def test_join(joined, module_lab, drover_binary, code, wrong):
+    _, rancher = joined
+    host = module_lab.add_host(code.partition(".")[2])
+    host.copy_in(drover_binary, "/usr/local/bin/drover")
     right = {
         "start": f"curl -fL {rancher.url}/system-agent-install.sh | sudo sh -s -",
         "token": rancher.token,

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import secrets
+import time
 
 from lab import Host, wait_for
 from lab.hub_standin import HubStandIn
@@ -30,18 +31,28 @@ class Snapshotting:
     def start(self) -> None:
         self.agent = self.host.spawn(["drover", "run"])
         self.hub.accept()
+        self._last_asked = time.monotonic()
 
     def restart(self) -> None:
         self.agent.kill()
         self.start()
 
-    def ask(self, method: str, **params) -> dict:
+    def _reply(self, method: str, params: dict) -> dict:
+        # The stand-in answers pings only while it asks, and an agent hangs up after 30 s without.
+        if time.monotonic() - self._last_asked > 25:
+            self.hub.drop()
+            self.hub.accept()
         reply = self.hub.ask(method, **params)
+        self._last_asked = time.monotonic()
+        return reply
+
+    def ask(self, method: str, **params) -> dict:
+        reply = self._reply(method, params)
         assert "result" in reply, reply
         return reply["result"]
 
     def refusal(self, method: str, **params) -> dict:
-        reply = self.hub.ask(method, **params)
+        reply = self._reply(method, params)
         assert "error" in reply, reply
         return reply["error"]
 
