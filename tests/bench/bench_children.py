@@ -40,6 +40,12 @@ def after_plan(site: Site, rancher: Rancher, binary: Path, plan: dict) -> Node:
     return node
 
 
+def start_again(node: Node) -> None:
+    """The Secret still says ready from the last run, so the new process is asked itself."""
+    node.start().wait(lambda: node.state().get("stage") == "ready", "the agent to be ready again")
+    time.sleep(2)
+
+
 def measure(build: Path) -> list[dict]:
     rows = []
 
@@ -50,7 +56,11 @@ def measure(build: Path) -> list[dict]:
     with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site:
         rancher = Rancher(site, Management(site))
         for name, way, script in CHILDREN:
-            note_peak(name, after_plan(site, rancher, build / "drover", plan_for(way, script)))
+            node = after_plan(site, rancher, build / "drover", plan_for(way, script))
+            note_peak(name, node)
+            if name.startswith("4 MiB"):
+                start_again(node)
+                note_peak(f"a restart with {name}", node)
         node = after_plan(site, rancher, build / "drover", plan_for("once", DAEMON))
         before = cpu_seconds(node)
         time.sleep(3)
