@@ -88,7 +88,9 @@ def test_the_old_binary_may_take_longer_than_the_timeout(host):
 def test_it_comes_back_when_the_terminal_is_lost_too(host):
     old = host.read_bytes(BINARY)
     host.write(NEW, faulty("sleep 600"))
-    upgrade = host.spawn(["drover", "upgrade", NEW, "--timeout", "2s"])
+    # Where the tests run under nohup, it would inherit an ignored SIGHUP.
+    as_in_terminal = ["env", "--default-signal=HUP"]
+    upgrade = host.spawn([*as_in_terminal, "drover", "upgrade", NEW, "--timeout", "2s"])
     upgrade.wait_for_output("Restarting")
     upgrade.signal(signal.SIGHUP)
     assert upgrade.wait() != 0 and "The old one is back" not in upgrade.output()
