@@ -99,7 +99,7 @@ void check_cpu_manager(const Facts& facts, const std::vector<Argument>& argument
   add_fatal(facts, found, faults::kubelet::cpu_checkpoint,
             fmt::format("cpu-manager-policy is now {}, but its checkpoint says {}", policy, kubelet.checkpoint_policy),
             std::move(evidence),
-            {{"path", kubelet.checkpoint_path}, {"case", is_healthy(facts, "kubelet") == true ? "running" : ""}});
+            {{"path", kubelet.checkpoint_path}, {"case", kubelet_keeps_running(facts) ? "running" : ""}});
 }
 
 void check_applied(const Facts& facts, const std::vector<Argument>& arguments, Findings& found) {

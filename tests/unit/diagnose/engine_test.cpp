@@ -171,6 +171,27 @@ TEST_CASE("a kubelet that answers between two exits is still blocked") {
   CHECK(blocks(facts));
 }
 
+TEST_CASE("a kubelet that answers between two exits keeps its remedy, which has no restart") {
+  auto facts = well_server();
+  set(facts, "kubelet-arg", "cpu-manager-policy=static");
+  set(facts, "kubelet-arg", "reserved-cpus=0");
+  facts.runtime.kubelet.checkpoint_policy = "none";
+  under_drover(facts, model::Stage::starting, 2s);
+  const auto remedy = [&] {
+    const auto findings = judge(facts).findings;
+    const auto found = std::ranges::find(findings, "kubelet.cpu-checkpoint", &model::Finding::id);
+    REQUIRE(found != findings.end());
+    return found->remedy();
+  };
+  facts.agent.state->probes = {{.last = {"kubelet", true}, .since = noon}};
+  CHECK(remedy() == Has{"systemctl restart"});
+  facts.agent.state->probes[0].last.healthy = false;
+  const auto while_answering = remedy();
+  CHECK_FALSE(while_answering == Has{"systemctl restart"});
+  stall(facts);
+  CHECK(remedy() == while_answering);
+}
+
 TEST_CASE("what would stop the next start is a warning while all runs") {
   auto facts = well_server();
   set(facts, "node-label", "node-role.kubernetes.io/worker=true");
