@@ -3,6 +3,8 @@
 #include <tuple>
 #include <utility>
 
+#include "rancher/go_encoding.hpp"
+
 namespace drover::agent {
 namespace {
 
@@ -44,6 +46,9 @@ Task<Status> RecordKeeper::stage_plan(const std::string& bytes) {
 
 Task<> RecordKeeper::inherit(const plans::Delivery& delivery) {
   if (!apply::inherit(record_, delivery)) co_return;
+  const auto& packed = delivery.inherited_outputs;
+  record_.status.outputs = rancher::decode_outputs(packed.once).value_or(rancher::Outputs());
+  record_.status.periodic = rancher::decode_periodic(packed.periodic).value_or(rancher::PeriodicStatuses());
   const auto turn = co_await writing_.lock();
   // Until a later write works, the server has the same on record.
   std::ignore = co_await write_plan(delivery.bytes);

@@ -66,16 +66,19 @@ std::optional<plans::PlanStatus> inherited_from(const PlanSecret& secret, const 
     status.attempt = failures + 1;
     return status;
   }
-  const bool succeeded = status.outcome == model::Outcome::succeeded;
-  if (!succeeded) {
+  if (status.outcome != model::Outcome::succeeded) {
     status.attempt = status.failures = std::max(failures, 1);
     status.error = "the plan Secret says that this plan failed before drover took over";
   }
   status.finished = parse_unix_date(secret[key::last_apply_time]).value_or(TimePoint());
-  status.outputs = decode_outputs(secret[succeeded ? key::applied_output : key::failed_output]).value_or(Outputs());
-  status.periodic = decode_periodic(secret[key::periodic_output]).value_or(PeriodicStatuses());
   status.probes = decode_probes(without_cause(secret)[key::probe_statuses]).value_or(ProbeStatuses());
   return status;
+}
+
+plans::PackedOutputs outputs_of(const PlanSecret& secret, const plans::PlanStatus& inherited) {
+  if (inherited.outcome == model::Outcome::running) return {};
+  return {secret[inherited.outcome == model::Outcome::succeeded ? key::applied_output : key::failed_output],
+          secret[key::periodic_output]};
 }
 
 // Whether a success is news to drover. One that a backup brings back is not: the host has had other plans since.
@@ -129,6 +132,7 @@ plans::Delivery delivery_of(const PlanSecret& secret, const Ledger& before, cons
                            .max_failures = max_failures_of(secret),
                            .refuse_while_unfit = true,
                            .inherited = inherited_from(secret, ledger, first_sight)};
+  if (delivery.inherited) delivery.inherited_outputs = outputs_of(secret, *delivery.inherited);
   delivery.overrides_record = delivery.inherited && first_sight && finished_without_drover(secret, before, ledger);
   delivery.reported_before = delivery.inherited && delivery.inherited->outcome == model::Outcome::succeeded &&
                              secret.receipt().delivery == ledger.delivery;

@@ -12,6 +12,13 @@ namespace drover::plans {
 // The slot of the one plan that a hub or Rancher gives a node. Each local plan has a slot of its own: its path.
 inline constexpr const char* server_slot = "";
 
+// As the stock agent stores them: gzipped JSON.
+struct PackedOutputs {
+  std::string once;
+  std::string periodic;
+  bool operator==(const PackedOutputs&) const = default;
+};
+
 struct Delivery {
   std::string slot;
   std::string bytes;
@@ -26,6 +33,8 @@ struct Delivery {
   // What the server has on record for these bytes. It counts only where drover has started nothing in this slot (the
   // stock agent ran the plan), and then keeps a finished plan from running again.
   std::optional<PlanStatus> inherited;
+  // The outputs of `inherited`. They can unpack to megabytes, so they stay packed unless it counts.
+  PackedOutputs inherited_outputs;
   // `inherited` counts whatever drover has started before: the plan was finished without it since.
   bool overrides_record = false;
   // `inherited` is drover's own report of this very delivery, so a run that its record shows as unfinished did end.

@@ -31,18 +31,18 @@ std::string encode_position(const plans::PlanStatus& status) {
   return json::dump(position);
 }
 
-std::optional<plans::PlanStatus> applied_position(const std::string& plan_path, const std::string& checksum) {
-  const auto position = read_file(position_path(plan_path), limits::message_bytes).and_then(json::parse_object);
-  if (!position || json::string_at(*position, "appliedChecksum") != checksum) return std::nullopt;
+// Adds what the position file has on record for these bytes.
+plans::Delivery with_position(plans::Delivery delivery, const std::string& checksum) {
+  const auto position = read_file(position_path(delivery.slot), limits::message_bytes).and_then(json::parse_object);
+  if (!position || json::string_at(*position, "appliedChecksum") != checksum) return delivery;
   const auto bytes_at = [&](const char* name) { return from_base64(json::string_at(*position, name)).value_or(""); };
-  return plans::PlanStatus{
-      .checksum = checksum,
-      .delivery = local_delivery,
-      .outcome = model::Outcome::succeeded,
-      .attempt = 1,
-      .outputs = rancher::decode_outputs(bytes_at("output")).value_or(rancher::Outputs()),
-      .periodic = rancher::decode_periodic(bytes_at("periodicOutput")).value_or(rancher::PeriodicStatuses()),
-      .probes = rancher::probes_from_json(json::object_at(*position, "probeStatus"))};
+  delivery.inherited = {.checksum = checksum,
+                        .delivery = local_delivery,
+                        .outcome = model::Outcome::succeeded,
+                        .attempt = 1,
+                        .probes = rancher::probes_from_json(json::object_at(*position, "probeStatus"))};
+  delivery.inherited_outputs = {bytes_at("output"), bytes_at("periodicOutput")};
+  return delivery;
 }
 
 model::Finding local_fault(const Error& error, const Code& fallback_code, const std::string& path) {
@@ -124,10 +124,7 @@ class LocalSource : public Source {
     if (!bytes) return read_faults_.push_back(local_fault(bytes.error(), faults::plan::invalid, path));
     const auto checksum = plans::checksum_of(*bytes);
     if (std::exchange(checksums_[path], checksum) == checksum) return;
-    inbox_.deliver({.slot = path,
-                    .bytes = std::move(*bytes),
-                    .id = local_delivery,
-                    .inherited = applied_position(path, checksum)});
+    inbox_.deliver(with_position({.slot = path, .bytes = std::move(*bytes), .id = local_delivery}, checksum));
   }
 
   Task<> write_positions() {

@@ -4,6 +4,7 @@
 #include "agent/mend.hpp"
 #include "agent/plan_runner.hpp"
 #include "base/state_file.hpp"
+#include "rancher/go_encoding.hpp"
 #include "support/testing.hpp"
 
 namespace drover::agent {
@@ -132,6 +133,26 @@ TEST_CASE("an outcome that was never saved outlasts a restart") {
   run_until_passing(dir, delivery);
   CHECK(must(read_file(dir / "runs")) == "1");
   CHECK(stored_outcome(dir) == "succeeded");
+}
+
+TEST_CASE("another agent's outputs are taken over with its outcome, and never replace drover's own") {
+  const TempDir dir;
+  auto delivery = delivery_that(dir, "true");
+  const rancher::Outputs outputs{{"step", "installed"}};
+  const rancher::PeriodicStatuses periodic{{"tick", {.standard_output = "12"}}};
+  plans::PlanStatus expected;
+  SUBCASE("drover has run the plan") {
+    run_until_passing(dir, delivery);
+  }
+  SUBCASE("drover has started nothing") {
+    expected = {.outputs = outputs, .periodic = periodic};
+  }
+  delivery.inherited = plans::PlanStatus{.outcome = model::Outcome::succeeded};
+  delivery.inherited_outputs = {rancher::encode_outputs(outputs), rancher::encode_periodic(periodic)};
+  run_until_passing(dir, delivery);
+  const auto stored = must(apply::RecordStore(dir / "state", plans::server_slot).load()).status;
+  CHECK(stored.outputs == expected.outputs);
+  CHECK(stored.periodic == expected.periodic);
 }
 
 TEST_CASE("a failed restore is tried again only with force") {

@@ -159,6 +159,21 @@ TEST_CASE("the limit on failures, and what is inherited, follow the Secret") {
   CHECK_FALSE(offers_plan(secret_with({})));
 }
 
+TEST_CASE("the inherited outputs are those of the outcome that the Secret has on record") {
+  const auto outputs_when = [](const char* state) {
+    const auto secret = secret_with({{"plan", plan_a},
+                                     {"plan-state", state},
+                                     {"applied-output", "good"},
+                                     {"failed-output", "bad"},
+                                     {"applied-periodic-output", "ticks"}});
+    return delivery_of(secret, {}, advance({}, secret, "first")).inherited_outputs;
+  };
+  CHECK(outputs_when("succeeded") == plans::PackedOutputs{"good", "ticks"});
+  CHECK(outputs_when("failed") == plans::PackedOutputs{"bad", "ticks"});
+  CHECK(outputs_when("in-progress") == plans::PackedOutputs{});
+  CHECK(outputs_when("pending") == plans::PackedOutputs{});
+}
+
 TEST_CASE("only a success that drover had no part in outranks its own record") {
   const auto before = advance({}, pending_secret(), "first");
   const auto overrides = [&](const PlanSecret& secret) {
