@@ -30,6 +30,8 @@ def kill_in_each_step(cluster, *words: str) -> set[str]:
     action, which it does just before it starts, and when it has been given a plan.
     """
     hub, hosts = cluster.hub, {host.name: host for host in cluster.hosts}
+    # After a restore the first server takes one more plan, and a rotation is refused meanwhile.
+    cluster.wait_ready(*cluster.hosts)
     recorded = {host: records_on(host) for host in cluster.hosts}
     id = hub(*words, "--no-wait")["operation"]
     struck: set[tuple[str, str]] = set()

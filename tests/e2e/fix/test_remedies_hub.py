@@ -115,9 +115,12 @@ def test_a_full_quota(cluster):
             wait_for_quota(first, 2 * QUOTA)
             return
         assert "drover-hub node approve NAME --out-of-turn" in step["text"]
-        for host in (cluster.second, cluster.third):
-            run_on_hub(cluster.hub, f"drover-hub node approve {host.name} --out-of-turn")
-            wait_for_quota(host, 2 * QUOTA)
+        run_on_hub(cluster.hub, "drover-hub node approve second --out-of-turn")
+        wait_for_quota(cluster.second, 2 * QUOTA)
+        # Once two members are back, the rollout can go on and reach the third before the operator.
+        last = cluster.hub.run("node", "approve", "third", "--out-of-turn", check=False)
+        assert last.returncode == 0 or "has no change to wait for" in last.stderr, last.stderr
+        wait_for_quota(cluster.third, 2 * QUOTA)
 
     first = cluster.first
     fill_quota(first)

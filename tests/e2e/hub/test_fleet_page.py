@@ -345,7 +345,9 @@ def test_a_node_in_maintenance_is_counted_apart(hub, page, viewer):
     worker.socket.close()
     page.wait_for_text(".row.maintenance", "offline for")
     assert page.texts("#standings b") == ["0", "0", "0", "0", "3", "1"]
-    assert not page.texts(".cause")
+    # The cards follow the rows after a moment, so one from before the worker connected can remain.
+    page.wait_for_texts(".cause", [])
+    holds_for(lambda: not page.texts(".cause"), 1, "no card")
 
 
 def test_the_page_names_the_lab_host_to_fix(lab, hub_binary):
