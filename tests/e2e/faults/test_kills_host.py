@@ -47,6 +47,8 @@ class Rig:
             assert process.wait() != 0
 
     def lose_power(self) -> None:
+        # The processes outlive the disk by a moment, and must not reach the server in it.
+        self.host.set_link(False)
         self.disk.cut_power()
         self.host.power_off(hard=True)
         self.disk.restore_power()
