@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import socket
+import time
 from pathlib import Path
 
 from websockets.client import ClientConnection
@@ -177,6 +178,17 @@ class Tab:
         box = self.box(selector, words, scroll=True)
         return {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
 
+    def _resting_place(self, selector: str, words: str) -> dict:
+        """The page draws a change a few frames after it, which can move what is aimed at."""
+
+        def resting() -> dict:
+            place = self.middle(selector, words)
+            time.sleep(0.5)
+            assert self.middle(selector, words) == place
+            return place
+
+        return wait_for(resting, 20, f"{selector} to stay in its place")
+
     def point_at(self, place: dict) -> None:
         self.call("Input.dispatchMouseEvent", type="mouseMoved", **place)
 
@@ -188,7 +200,7 @@ class Tab:
 
     def click(self, selector: str, words: str = "") -> None:
         """With a finger on a phone, and otherwise with the mouse."""
-        place = self.middle(selector, words)
+        place = self._resting_place(selector, words)
         if self.is_phone:
             self.touch(place)
             return

@@ -31,6 +31,7 @@ from lab.viewing import Browser, Tab, why_no_browser
 pytestmark = pytest.mark.slow
 NAMES = "#rows b"
 PANEL = "#detail-name"
+STALLED_FLEET = ["s1", "edge/r1", "edge/gone", "w1", "w2", "edge/r2"]
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +93,7 @@ def test_the_page_by_keyboard(hub, page):
         page.wait_for_text("#refusal, #link", "Live" if token == viewer["token"] else "Refused")
 
     page.wait_for_text(".cause", MARKUP)
-    page.wait_for_texts(NAMES, ["s1", "edge/r1", "edge/gone", "w1", "w2", "edge/r2"])
+    page.wait_for_texts(NAMES, STALLED_FLEET)
     page.press("/")
     page.call("Input.insertText", text="etcd stalled")
     assert page.texts(NAMES) == ["s1"]
@@ -326,8 +327,8 @@ def test_health_and_operations(site, hub, page, viewer):
 
 def test_a_wait_is_not_drawn_as_a_warning(hub, page, viewer):
     _nodes = stalled_fleet(hub)
-    page.wait_for_text(NAMES, "w1")
-    page.click(NAMES, "w1")
+    page.wait_for_texts(NAMES, STALLED_FLEET)
+    choose(page, "w1")
     page.wait_for_text(".finding", "no fault here")
     style = "getComputedStyle(document.querySelector('.finding'))"
     tone, warning, stalled = (
