@@ -96,6 +96,11 @@ constexpr Fault no_quorum{.code = "etcd.no-quorum", .proof = provoked, .title = 
          in_cluster, destructive})},
     .refuted_by = etcd_up, .causes = {unresponsive, runtime::crash_loop}};
 
+// RKE2 clears the alarm as soon as an etcd answers, which can be the old pod with the old quota. K3s has no such pod.
+constexpr StepForm clear_alarm_again{"An old etcd pod can raise the alarm again before it is replaced. If this finding "
+    "remains once every etcd has the new quota, do not raise it further. Restart each etcd server once more, in turn, "
+    "with systemctl restart --no-block rke2-server.", "", on_node, disruptive};
+
 constexpr Fault no_space{.code = "etcd.no-space", .proof = provoked, .title = "etcd's database has reached its quota",
     .explanation = "etcd refuses writes until its NOSPACE alarm is cleared. The limit is quota-backend-bytes, not the "
         "disk. Reads still work.",
@@ -104,13 +109,15 @@ constexpr Fault no_space{.code = "etcd.no-space", .proof = provoked, .title = "e
         {"A server defragments its database and clears its own alarm when it starts. None is healthy until all have "
          "done so. Between servers, wait only until etcd runs again."},
         only_if("manager=rancher", {"Rancher would wait for the first one to be healthy. So on each etcd server in turn, "
-         "raise the quota in a file of your own, and restart it. Delete that file with the next step.",
+         "raise the quota in a file of your own, and restart it. Delete that file when you change the cluster's config.",
          "printf 'etcd-arg+:\\n- quota-backend-bytes=%s\\n' {quota|8589934592} > "
          "/etc/rancher/{runtime}/config.yaml.d/99-etcd-quota.yaml && systemctl restart --no-block {unit}", on_node,
          disruptive}),
+        only_if("manager=rancher !runtime=k3s", clear_alarm_again),
         {"For every etcd server, add quota-backend-bytes={quota|8589934592} to etcd-arg", "", in_config},
         only_if("manager=hub", {"The rollout halts at the first server. Let each of the other etcd nodes go ahead in "
          "turn, with drover-hub node approve NAME --out-of-turn.", "", on_hub, disruptive}),
+        only_if("!manager=rancher !runtime=k3s", clear_alarm_again),
         {"Then find out what fills it. Events and reports that pile up are usual.",
          "kubectl get --raw /metrics | grep -E '^apiserver_(storage|resource)_objects' | sort -g -k 2 | tail",
          in_cluster}},

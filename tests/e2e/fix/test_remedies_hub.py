@@ -13,6 +13,7 @@ from lab.scenes.etcd_faults import (
     QUOTA,
     assert_backed_up,
     assert_data_kept,
+    clear_alarm_again,
     damage_log,
     etcdctl,
     fill_quota,
@@ -20,6 +21,7 @@ from lab.scenes.etcd_faults import (
     store_data,
     wait_for_quota,
     wait_up,
+    write_to_old_etcd,
 )
 from lab.scenes.remedying import WAYS, fix, remedy, root_finding, run_on_hub, run_printed
 from lab.scenes.stalls import root_cause, wait_well
@@ -115,12 +117,15 @@ def test_a_full_quota(cluster):
             wait_for_quota(first, 2 * QUOTA)
             return
         assert "drover-hub node approve NAME --out-of-turn" in step["text"]
+        before = cluster.second.unit("rke2-server")["InvocationID"]
         run_on_hub(cluster.hub, "drover-hub node approve second --out-of-turn")
+        write_to_old_etcd(cluster.second, before)
         wait_for_quota(cluster.second, 2 * QUOTA)
         # Once two members are back, the rollout can go on and reach the third before the operator.
         last = cluster.hub.run("node", "approve", "third", "--out-of-turn", check=False)
         assert last.returncode == 0 or "has no change to wait for" in last.stderr, last.stderr
         wait_for_quota(cluster.third, 2 * QUOTA)
+        clear_alarm_again(finding, cluster.hosts)
 
     first = cluster.first
     fill_quota(first)

@@ -23,6 +23,7 @@ from lab.scenes.etcd_faults import (
     QUOTA,
     assert_backed_up,
     assert_data_kept,
+    clear_alarm_again,
     damage_log,
     etcdctl,
     fill_quota,
@@ -130,6 +131,7 @@ def test_a_full_quota(cluster):
     for host in cluster.hosts:
         run_printed(host, {"steps": [steps[each]]})
         wait_for_quota(host, 2 * QUOTA)
+    clear_alarm_again(finding, cluster.hosts)
     assert_data_kept(first)
     run_printed(first, {"steps": steps[each + 1 :]}, first, change_the_cluster)
     for host in cluster.hosts:

@@ -43,6 +43,33 @@ def wait_for_quota(host: Host, size: int) -> None:
     wait_for(lambda: running_quota() == size, NEW_ETCD_SECONDS, f"a new etcd on {host.name}")
 
 
+def write_to_old_etcd(host: Host, invocation: str) -> None:
+    """As a busy cluster would, once RKE2 has cleared the alarm and before its etcd is replaced."""
+    _wait_for_etcd_test(host, invocation)
+    etcdctl(host, "put fill", input="x" * 2**20, check=False)
+
+
+def clear_alarm_again(finding: dict, hosts: list[Host]) -> None:
+    """Follows the remedy's step for an alarm that has outlasted the change of the quota."""
+    text = next(step["text"] for step in finding["steps"] if "once more" in step["text"])
+    restart = text[text.index("systemctl") :].removesuffix(".")
+    if not wait_for(lambda: etcdctl(hosts[0], "alarm list"), 120, "etcd's alarms").stdout:
+        return
+    for host in hosts:
+        before = host.unit("rke2-server")["InvocationID"]
+        host.run(restart)
+        _wait_for_etcd_test(host, before)
+
+
+def _wait_for_etcd_test(host: Host, earlier_invocation: str) -> None:
+    def passed() -> bool:
+        now = host.unit("rke2-server")["InvocationID"]
+        said = host.run(f"journalctl _SYSTEMD_INVOCATION_ID={now}").stdout
+        return now != earlier_invocation and "ETCD server is now running" in said
+
+    wait_for(passed, NEW_ETCD_SECONDS, f"a restarted RKE2 on {host.name} to reach etcd")
+
+
 def damage_log(host: Host) -> None:
     """Changes a record of the write-ahead log while etcd is down, as a power cut might."""
     host.run("rke2-killall.sh")

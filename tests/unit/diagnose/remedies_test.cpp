@@ -166,6 +166,18 @@ TEST_CASE("a full quota is doubled where it is set, also if only the log tells o
         Has{"quota-backend-bytes=18000000000 to etcd-arg in /etc/rancher/rke2/config.yaml"});
 }
 
+TEST_CASE("an alarm that an old etcd pod has raised again is cleared before Rancher waits for a healthy server") {
+  const auto steps_under = [](const char* manager, const char* runtime) {
+    return to_string(model::fill_in(faults::etcd::no_space.remedy, {{"manager", manager}, {"runtime", runtime}}));
+  };
+  for (const auto* manager : {"rancher", "hub", "none"}) {
+    const auto steps = steps_under(manager, "rke2");
+    REQUIRE(steps == Has{"once more"});
+    CHECK((steps.find("once more") < steps.find("to etcd-arg")) == (std::string_view(manager) == "rancher"));
+    CHECK_FALSE(steps_under(manager, "k3s") == Has{"once more"});
+  }
+}
+
 TEST_CASE("an inotify limit is never lowered") {
   auto facts = well_server();
   facts.host.exhausted_inotify_limit = "max_user_instances";
