@@ -64,7 +64,7 @@ def clear_alarm_again(finding: dict, hosts: list[Host]) -> None:
 def _wait_for_etcd_test(host: Host, earlier_invocation: str) -> None:
     def passed() -> bool:
         now = host.unit("rke2-server")["InvocationID"]
-        said = host.run(f"journalctl _SYSTEMD_INVOCATION_ID={now}").stdout
+        said = host.journal(f"_SYSTEMD_INVOCATION_ID={now}")
         return now != earlier_invocation and "ETCD server is now running" in said
 
     wait_for(passed, NEW_ETCD_SECONDS, f"a restarted RKE2 on {host.name} to reach etcd")
