@@ -9,8 +9,8 @@
 #include "hub/api/snapshots.hpp"
 #include "hub/api/starting.hpp"
 #include "hub/ops/hub_steps.hpp"
+#include "hub/ops/notices.hpp"
 #include "hub/ops/survey.hpp"
-#include "model/faults.hpp"
 #include "plans/ops/upkeep.hpp"
 
 namespace drover::hub {
@@ -105,10 +105,7 @@ Status refuse_if_still_running(const Survey& survey, const Node& lost) {
 }
 
 bool is_held(const Node& node) {
-  return std::ranges::any_of(node.observed.state.findings, [](const model::Finding& finding) {
-    const auto detail = finding.details.find("case");
-    return finding.code == faults::runtime::stopped && detail != finding.details.end() && detail->second == "held";
-  });
+  return std::ranges::any_of(node.observed.state.findings, is_restore_hold);
 }
 
 Status check_participant(const Node& node, const plans::Cluster& cluster) {

@@ -14,12 +14,13 @@ namespace {
 using StagedSteps = std::multimap<int, StepView>;
 
 // What the node's current step waits for: the pods or the error, or else the gate's reason.
-std::string wait_of(const Node& node) {
+std::string wait_of(const Node& node, bool restoring = false) {
   if (!node.observed.step_waits_for.empty()) return "Waiting: " + node.observed.step_waits_for;
   for (const auto& finding : node.desired.notice) {
     if (finding.code != faults::cluster::no_workers) return finding.summary;
   }
-  if (const auto* cause = own_cause(node)) return fmt::format("Blocked by {}: {}", cause->id(), cause->summary);
+  const auto* cause = own_cause(node, restoring);
+  if (cause != nullptr) return fmt::format("Blocked by {}: {}", cause->id(), cause->summary);
   return node.online() ? "" : "The node is offline.";
 }
 
@@ -29,7 +30,7 @@ void add_steps(StagedSteps& views, const ops::Job& job, const NodePtr& node) {
     const bool awaits_etcd = current && job.at<ops::AwaitMemberGone>();
     views.emplace(step.stage, StepView{job.name, step.name(), step.state,
                                        awaits_etcd ? "Waiting: etcd still lists its member."
-                                       : current   ? wait_of(*node)
+                                       : current   ? wait_of(*node, job.restores)
                                                    : step.note});
   }
 }

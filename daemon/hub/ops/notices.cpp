@@ -62,8 +62,8 @@ bool is_away_for_a_step(const Node& node) {
 }
 
 // Without counters, so that it changes seldom: each change goes to every node that waits.
-std::string condition_of(const Node& node) {
-  const auto* cause = own_cause(node);
+std::string condition_of(const Node& node, bool restoring) {
+  const auto* cause = own_cause(node, restoring);
   const auto blocked = std::ranges::find_if(node.desired.notice, [](const model::Finding& finding) {
     return finding.code != faults::cluster::waiting_turn && finding.code != faults::cluster::no_workers;
   });
@@ -72,6 +72,7 @@ std::string condition_of(const Node& node) {
   if (node.observed.state.stage.empty() && words.empty()) return "enrolled, and not connected yet";
   if (!node.online()) return words.empty() ? "offline" : "offline; it last said " + words;
   if (!words.empty()) return words;
+  if (restoring) return "being restored";
   if (node.stored.was_ready && node.has_outcome(model::Outcome::succeeded) && !node.is_ready())
     return "its Node is not Ready again";
   return node.desired.turn == Turn::draining ? "being drained" : "no fault is known";
@@ -79,14 +80,20 @@ std::string condition_of(const Node& node) {
 
 }  // namespace
 
-const model::Finding* own_cause(const Node& node) {
-  const auto found = std::ranges::find_if(node.observed.state.findings, [](const model::Finding& finding) {
-    return finding.blocking() && !finding.from_hub();
+const model::Finding* own_cause(const Node& node, bool restoring) {
+  const auto found = std::ranges::find_if(node.observed.state.findings, [&](const model::Finding& finding) {
+    const bool intended = restoring && (is_restore_hold(finding) || !finding.caused_by.empty());
+    return finding.blocking() && !finding.from_hub() && !intended;
   });
   return found == node.observed.state.findings.end() ? nullptr : &*found;
 }
 
-model::Finding waiting_finding(Reason reason, const Node* ahead, bool joined) {
+bool is_restore_hold(const model::Finding& finding) {
+  const auto detail = finding.details.find("case");
+  return finding.code == faults::runtime::stopped && detail != finding.details.end() && detail->second == "held";
+}
+
+model::Finding waiting_finding(Reason reason, const Node* ahead, bool joined, bool restoring) {
   const auto* unnamed = reason == Reason::quorum ? "a member that is not a node of this hub" : other_workers;
   const auto name = ahead == nullptr ? unnamed : ahead->name();
   auto finding = model::make_finding(faults::cluster::waiting_turn, why_it_waits(reason, name, joined));
@@ -103,8 +110,8 @@ model::Finding waiting_finding(Reason reason, const Node* ahead, bool joined) {
          "drover-hub ops", model::Where::hub}};
   }
   if (ahead == nullptr) return finding;
-  finding.evidence.push_back({name, text::shorten(condition_of(*ahead), limits::kib)});
-  if (const auto* cause = own_cause(*ahead)) {
+  finding.evidence.push_back({name, text::shorten(condition_of(*ahead, restoring), limits::kib)});
+  if (const auto* cause = own_cause(*ahead, restoring)) {
     finding.summary += fmt::format(" {} is blocked by {}.", name, text::shorten(cause->id(), 200));
     finding.steps = {{fmt::format("On {}: {}", name, text::shorten(cause->remedy(), limits::kib))}};
     for (const auto& step : cause->steps) {

@@ -300,6 +300,7 @@ void Reconciler::update_notices(const Survey& survey, const Waits& waits) {
   const auto& members = survey.view.members;
   const bool has_cluster = hub_.planner.in_force() != nullptr;
   const bool has_workers = std::ranges::any_of(members, [](const auto& member) { return member.roles.worker; });
+  const bool restoring = hub_.operations.running(ops::Kind::restore) != nullptr;
   std::map<std::string_view, const Node*> cut_off;  // by the id of the server that it cannot reach
   for (const auto& node : survey.nodes) {
     const auto* cause = node->stored.joined || !node->online() ? nullptr : own_cause(*node);
@@ -322,7 +323,7 @@ void Reconciler::update_notices(const Survey& survey, const Waits& waits) {
       auto& finding = worded[{reason, ahead, node.stored.joined}];
       if (finding.code.empty()) {
         finding = reason == ops::Reason::role_missing ? role_missing_finding(ops::missing_roles(members))
-                                                      : waiting_finding(reason, ahead, node.stored.joined);
+                                                      : waiting_finding(reason, ahead, node.stored.joined, restoring);
       }
       notice.push_back(finding);
     }

@@ -9,7 +9,7 @@ import pytest
 from lab import K3S_VERSION, release, wait_for
 from lab.hub_cluster import etcd_members, process_ids
 from lab.s3 import S3Server
-from lab.scenes.day_two import SERVER, RunningCluster, Watcher, boot_of
+from lab.scenes.day_two import LONG, SERVER, RunningCluster, Watcher, boot_of
 
 pytestmark = pytest.mark.slow
 RUNTIMES = pytest.mark.parametrize("version", ["", K3S_VERSION], ids=["rke2", "k3s"])
@@ -34,7 +34,8 @@ def restore_first_write(cluster) -> None:
     cluster.write("second")
     (snapshot,) = cluster.hub("snapshot", "list")["snapshots"]
     assert snapshot["version"] == cluster.runtime.version and snapshot["bytes"] > 0
-    cluster.do("snapshot", "restore", snapshot["name"], "--yes")
+    told = cluster.hub.run("snapshot", "restore", snapshot["name"], "--yes", timeout=LONG).stderr
+    assert "reset-etcd: done" in told and "runtime.stopped: A restore" not in told, told
     assert [cluster.written(server) for server in cluster.servers] == [{"first"}] * 3
     for server in cluster.servers:
         kept = server.run(["find", cluster.data("server"), "-path", "*/member/snap/db"]).stdout

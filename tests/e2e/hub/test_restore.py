@@ -104,6 +104,35 @@ def test_all_servers_stop_before_the_reset_and_rejoin_one_at_a_time(hub):
     assert set(first.do("prune-nodes")["keep"]) == {"s1", "s2", "s3", "w1"}
 
 
+def test_a_restore_does_not_say_that_its_own_hold_blocks_it(hub):
+    def note() -> str:
+        first.settle()
+        steps = hub.operation(restore)["steps"]
+        return next(step["note"] for step in steps if step["action"] == "reset-etcd")
+
+    def awaited(condition: str) -> dict:
+        return hub.finding("w1", "cluster.waiting-turn", condition)
+
+    first, _worker = build(hub, 1, 1)
+    restore = start_restore(hub, [first])
+    first.do("hold-runtime")
+    take_held_plan(first)
+    first.action("reset-etcd")
+    stopped = {"code": "runtime.stopped", "severity": "blocking"}
+    first.emit("finding", **stopped, summary="It is not running.")
+    assert note() == "Blocked by runtime.stopped: It is not running."
+    assert "s1 is blocked by runtime.stopped" in awaited("It is not running.")["summary"]
+    first.emit("finding", **stopped, summary="A restore keeps it.", details={"case": "held"})
+    assert note() is None
+    assert "is blocked" not in awaited("being restored")["summary"]
+    symptom = {"code": "probe.failing", "severity": "blocking", "caused_by": "runtime.stopped"}
+    first.emit("finding", **symptom, summary="No answer.")
+    assert note() is None
+    first.emit("finding", code="host.disk-full", severity="blocking", summary="Full.")
+    assert note() == "Blocked by host.disk-full: Full."
+    assert "s1 is blocked by host.disk-full" in awaited("Full.")["summary"]
+
+
 def test_a_reset_that_fails_starts_the_servers_as_they_were(hub):
     first, second = servers = build(hub, 2)
     restore = start_restore(hub, servers)
