@@ -116,7 +116,8 @@ constexpr Fault no_space{.code = "etcd.no-space", .proof = provoked, .title = "e
         only_if("manager=rancher !runtime=k3s", clear_alarm_again),
         {"For every etcd server, add quota-backend-bytes={quota|8589934592} to etcd-arg", "", in_config},
         only_if("manager=hub", {"The rollout halts at the first server. Let each of the other etcd nodes go ahead in "
-         "turn, with drover-hub node approve NAME --out-of-turn.", "", on_hub, disruptive}),
+         "turn, with drover-hub node approve NAME --out-of-turn. The rollout may reach the last one by itself, and the "
+         "hub then answers that it has no change to wait for.", "", on_hub, disruptive}),
         only_if("!manager=rancher !runtime=k3s", clear_alarm_again),
         {"Then find out what fills it. Events and reports that pile up are usual.",
          "kubectl get --raw /metrics | grep -E '^apiserver_(storage|resource)_objects' | sort -g -k 2 | tail",

@@ -122,6 +122,7 @@ def test_a_full_quota(cluster):
         write_to_old_etcd(cluster.second, before)
         wait_for_quota(cluster.second, 2 * QUOTA)
         # Once two members are back, the rollout can go on and reach the third before the operator.
+        assert "has no change to wait for" in step["text"]
         last = cluster.hub.run("node", "approve", "third", "--out-of-turn", check=False)
         assert last.returncode == 0 or "has no change to wait for" in last.stderr, last.stderr
         wait_for_quota(cluster.third, 2 * QUOTA)
