@@ -84,13 +84,11 @@ class ServerNode:
         program.notify_ready()
         if self.has_api:
             control_plane.start_controllers(config)
+            background(self._keep_watching_nodes)
         if self.has_etcd:
             background(self._watch_membership)
         agent.wait_for_node()
         retry(self._finish_node, "Unable to set control-plane role label")
-        while self.has_api:
-            retry(self._watch_nodes, "Failed to watch nodes", pause=2)
-            time.sleep(1)
 
     def shared_settings(self) -> dict:
         config = self.config
@@ -198,6 +196,11 @@ class ServerNode:
         while True:
             self._member.leave_if_removed()
             time.sleep(3)
+
+    def _keep_watching_nodes(self) -> None:
+        while True:
+            retry(self._watch_nodes, "Failed to watch nodes", pause=2)
+            time.sleep(1)
 
     def _watch_nodes(self) -> None:
         """A Node takes its password, its etcd member and its API address with it. An annotation
