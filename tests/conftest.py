@@ -43,7 +43,8 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(config, items):
     wanted = {"slow": config.getoption("--all"), "portable": config.getoption("--portable")}
-    for marker, selected in (wanted | {"real_rancher": given_folder()}).items():
+    wanted |= {"real_rancher": given_folder(), "alone": not hasattr(config, "workerinput")}
+    for marker, selected in wanted.items():
         if not selected:
             config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(marker)])
             items[:] = [item for item in items if not item.get_closest_marker(marker)]

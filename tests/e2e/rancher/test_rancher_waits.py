@@ -56,7 +56,13 @@ def nothing_is_run_or_written_while_nothing_changes(node: Node, healthy: bool = 
     node.machine.acknowledge()
     node.rancher.close_watches()
     written, probed = len(node.writes(None)), len(server.requests)
-    holds_for(lambda: len(node.writes(None)) == written, 30, "no write")
+
+    def no_write() -> bool:
+        later = node.writes(None)[written:]
+        assert not later, [write.data.get("drover-status") for write in later]
+        return True
+
+    holds_for(no_write, 30, "no write")
     assert node.runs() == ["once 1"]
     assert len(server.requests) - probed >= 8
 

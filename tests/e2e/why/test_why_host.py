@@ -182,9 +182,11 @@ def test_a_host_with_nothing_on_it_is_not_called_healthy(bare):
     assert "Nothing could be checked" in result.stdout
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("code", ["enroll.legacy-agent-running"])
 def test_the_legacy_agent_is_told_from_the_cluster_agent(bare, management, code):
-    """Both are sleep, under the name and variables of that program."""
+    """Both are sleep, under the name and variables of that program. It runs in a container, so
+    every drover that runs outside a lab host sees this one too."""
 
     def start(unit, *variables):
         settings = [f"--setenv={item}" for item in ("CATTLE_SERVER=https://r.test", *variables)]
