@@ -23,20 +23,27 @@ def test_nothing_is_torn_rerun_or_lost(request, site, drover_binary, kind, power
     disk = request.getfixturevalue("volatile_disk") if power else None
     node = Survivor(site, server_named(kind, site, request), drover_binary, disk and disk.path)
     node.join()
+    hold = node.dir / "hold"
+    script = f"sleep 0.02; while [ -e {hold} ]; do sleep 0.02; done"
+    # A run is so short that every random kill can miss it. These plans run until their first kill.
+    held = range(0, kills // 2, 5)
 
     def kill() -> None:
         node.process.kill()
+        hold.unlink(missing_ok=True)
         if disk:
             node.wait_for_orphans()
             disk.lose_power()
         node.assert_nothing_is_torn()
 
     for number in range(kills // 2):
-        node.deliver(number, "sleep 0.02", plan_state=number % 2 == 0)
+        if number in held:
+            hold.touch()
+        node.deliver(number, script, plan_state=number % 2 == 0)
         began = len(node.runs())
         node.start()
         # However slow the machine is, half of the plans get their first kill near the run.
-        if chance.random() < 0.5:
+        if chance.random() < 0.5 or number in held:
             node.wait(lambda began=began: len(node.runs()) > began, "the run to begin")
         for longest in (0.05, 0.3):
             # The moment is what is being varied, so here the test does sleep.
@@ -49,5 +56,6 @@ def test_nothing_is_torn_rerun_or_lost(request, site, drover_binary, kind, power
 
     node.start().wait_done()
     node.assert_nothing_is_rerun_or_lost(power_lost=power)
-    assert any(attempt > 1 for _, attempt in node.attempts()), "no kill fell inside a run"
+    run_again = {number for number, attempt in node.attempts() if attempt > 1}
+    assert run_again >= set(held), "a plan that was killed inside its run did not run again"
     assert not [name for name in node.files() if name.endswith("applied.plan.drover.tmp")]
